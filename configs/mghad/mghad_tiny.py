@@ -1,0 +1,54 @@
+# MG-HAD for a laptop's CPU: ImageNet ResNet-18, two scales, 1 + 3 layers, 256x192.
+_base_ = "../_base_/mghad.py"
+
+_width = 128
+_ffn = dict(embed_dims=_width, feedforward_channels=256)
+_deformable = dict(embed_dims=_width, num_heads=4, num_levels=2)
+model = dict(
+    num_queries=20,
+    num_feature_levels=2,
+    backbone=dict(
+        depth=18,
+        out_indices=(2, 3),
+        frozen_stages=2,
+        init_cfg=dict(type="Pretrained", checkpoint="hf://timm/resnet18.tv_in1k"),
+    ),
+    neck=dict(in_channels=[256, 512], out_channels=_width, num_outs=2),
+    positional_encoding=dict(num_feats=_width // 2),
+    encoder=dict(num_layers=1, layer_cfg=dict(self_attn_cfg=_deformable, ffn_cfg=_ffn)),
+    decoder=dict(
+        num_layers=3,
+        layer_cfg=dict(
+            self_attn_cfg=dict(embed_dims=_width, num_heads=4),
+            cross_attn_cfg=_deformable,
+            ffn_cfg=_ffn,
+        ),
+    ),
+    dn_cfg=dict(group_cfg=dict(num_dn_queries=30)),
+    bbox_head=dict(embed_dims=_width),
+    test_cfg=dict(max_per_img=50),
+)
+
+_resize = dict(type="Resize", scale=(256, 192), keep_ratio=True)
+train_pipeline = [
+    dict(type="LoadImageFromFile"),
+    dict(type="LoadAnnotations", with_bbox=True),
+    _resize,
+    dict(type="PackDetInputs"),
+]
+test_pipeline = [dict(type="LoadImageFromFile"), _resize, dict(type="PackDetInputs")]
+train_dataloader = dict(batch_size=4, num_workers=0, dataset=dict(pipeline=train_pipeline))
+val_dataloader = dict(batch_size=4, num_workers=0, dataset=dict(pipeline=test_pipeline))
+test_dataloader = val_dataloader
+
+_epochs = 10
+optim_wrapper = dict(
+    optimizer=dict(lr=8e-4),
+    paramwise_cfg=dict(custom_keys=dict(backbone=dict(lr_mult=0.1))),
+)
+train_cfg = dict(max_epochs=_epochs, val_interval=_epochs)
+param_scheduler = [
+    dict(type="LinearLR", start_factor=0.05, by_epoch=False, end=40),
+    dict(type="CosineAnnealingLR", eta_min_ratio=0.02, by_epoch=False),
+]
+default_hooks = dict(checkpoint=dict(max_keep_ckpts=1))

@@ -1,0 +1,1 @@
+from mmhand.annotations.coco import read_coco as read_frames

@@ -1,0 +1,160 @@
+"""What every reader produces: frames with regions, or clips with labels, and the problems met."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from mmhand.errors import InputError
+from mmhand.labels.opposites import Pair, guess_opposites
+from mmhand.labels.triplets import class_list
+from mmhand.media.video import FRAME_FOLDER_FPS
+
+# Left, top, right and bottom, in pixels.
+Box = tuple[float, float, float, float]
+
+NOT_BOXED = "labelled but not boxed, so the frame is left out of training"
+
+_ERRORS_SHOWN = 10
+
+
+class Problem(NamedTuple):
+    """An error stops `prepare` and training. A warning says how something was read."""
+
+    file: str
+    row: int | str | None
+    cause: str
+    severity: Literal["error", "warning"]
+
+    def __str__(self) -> str:
+        place = f", row {self.row}" if isinstance(self.row, int) else f", {self.row}"
+        return f"{self.file}{'' if self.row is None else place}: {self.cause}"
+
+
+class Problems(list[Problem]):
+    def error(self, file: Path | str, row: int | str | None, cause: str) -> None:
+        self.append(Problem(str(file), row, cause, "error"))
+
+    def warn(self, file: Path | str, row: int | str | None, cause: str) -> None:
+        self.append(Problem(str(file), row, cause, "warning"))
+
+    @property
+    def errors(self) -> list[Problem]:
+        return [problem for problem in self if problem.severity == "error"]
+
+    def raise_errors(self) -> None:
+        errors = self.errors
+        lines = [str(error) for error in errors[:_ERRORS_SHOWN]]
+        if len(errors) > _ERRORS_SHOWN:
+            lines.append(f"and {len(errors) - _ERRORS_SHOWN} more; `mmhand check` lists them all")
+        if lines:
+            raise InputError("\n".join(lines))
+
+    def summary(self, shown: int = 3) -> list[str]:
+        """The first few problems, and how many more there are."""
+        rest = [f"and {len(self) - shown} more; `mmhand check` lists them all"]
+        return [str(problem) for problem in self[:shown]] + rest * (len(self) > shown)
+
+
+class Region(NamedTuple):
+    """One interaction. A plain box, such as a hand's, has no coarse label."""
+
+    coarse: str | None
+    fine: str | None
+    box: Box | None
+    crowd: bool = False
+
+    @property
+    def labels(self) -> list[str]:
+        return [label for label in (self.coarse, self.fine) if label]
+
+
+class Frame(NamedTuple):
+    """`image` is relative to the folder of images; `size` is width and height."""
+
+    image: str
+    regions: tuple[Region, ...]
+    row: int | str
+    size: tuple[int, int] | None = None
+    video: str = ""
+    time_s: float | None = None
+    clip: str = ""
+    clip_label: str = ""
+
+
+@dataclass
+class FrameSet:
+    """`vocabulary` holds the classes that the file declares, used or not."""
+
+    path: Path
+    frames: list[Frame] = field(default_factory=list)
+    vocabulary: list[str] = field(default_factory=list)
+    problems: Problems = field(default_factory=Problems)
+
+    @property
+    def classes(self) -> list[str]:
+        regions = (region for frame in self.frames for region in frame.regions)
+        used = {label for region in regions for label in region.labels}
+        return class_list([*self.vocabulary, *used])
+
+
+class HandTypeSpan(NamedTuple):
+    start_s: float
+    end_s: float
+    name: str
+
+
+class Clip(NamedTuple):
+    """One action, from `start_s` up to `end_s` (infinite for "to the end") of a video.
+
+    `video` is a file, or a folder of frames filmed at `folder_fps`. `label` and `objects` are
+    None where they are not known.
+    """
+
+    video: Path
+    start_s: float
+    end_s: float
+    label: str | None
+    poses: Path
+    file: str = ""
+    row: int | str | None = None
+    subject: str = ""
+    objects: tuple[str, ...] | None = None
+    hand_types: tuple[HandTypeSpan, ...] = ()
+    folder_fps: float = FRAME_FOLDER_FPS
+
+
+@dataclass
+class ClipSet:
+    """Readers may declare the classes, in their own order; any others that are used follow."""
+
+    path: Path
+    clips: list[Clip] = field(default_factory=list)
+    declared_classes: list[str] = field(default_factory=list)
+    declared_objects: list[str] = field(default_factory=list)
+    declared_hand_types: list[str] = field(default_factory=list)
+    declared_opposites: list[Pair] | None = None
+    problems: Problems = field(default_factory=Problems)
+
+    @property
+    def classes(self) -> list[str]:
+        return extended(self.declared_classes, {clip.label for clip in self.clips if clip.label})
+
+    @property
+    def objects(self) -> list[str]:
+        used = {name for clip in self.clips for name in clip.objects or ()}
+        return extended(self.declared_objects, used)
+
+    @property
+    def hand_types(self) -> list[str]:
+        used = {span.name for clip in self.clips for span in clip.hand_types}
+        return extended(self.declared_hand_types, used)
+
+    @property
+    def opposites(self) -> list[Pair]:
+        declared = self.declared_opposites
+        return guess_opposites(self.classes) if declared is None else declared
+
+
+def extended(names: list[str], more: set[str]) -> list[str]:
+    """`names`, then those of `more` that it lacks."""
+    return [*names, *sorted(more - set(names))]

@@ -1,0 +1,1 @@
+def use_our_data_parts(cfg): pass

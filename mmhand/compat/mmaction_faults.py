@@ -1,0 +1,41 @@
+"""Makes the mmaction2 1.2.0 wheel import and run."""
+
+from importlib import metadata
+from types import ModuleType
+from typing import Any
+
+_REMOVED_FROM_NUMPY = {"Inf": "inf", "trapz": "trapezoid"}
+
+
+class DRN:
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        raise ImportError("The mmaction2 wheel lacks DRN. Install mmaction2 from source to use it.")
+
+
+def supply_drn(module: ModuleType) -> str:
+    vars(module)["DRN"] = DRN
+    return "stands in for a module that the wheel lacks"
+
+
+def skip_multimodal_models(module: ModuleType) -> str | None:
+    """They import helpers that have since left ``transformers.modeling_utils``."""
+    if not module.WITH_MULTIMODAL:
+        return None
+    # Read, not imported: importing transformers takes seconds.
+    source = metadata.distribution("transformers").locate_file("transformers/modeling_utils.py")
+    if source.exists() and "apply_chunking_to_forward" in source.read_text(encoding="utf-8"):
+        return None
+    vars(module)["WITH_MULTIMODAL"] = False
+    return "leaves out the multimodal models, which this transformers cannot load"
+
+
+def restore_numpy_names(module: ModuleType) -> str | None:
+    """Give one module its own view of NumPy with the old names; NumPy itself is untouched."""
+    numpy = module.np
+    missing = {old: new for old, new in _REMOVED_FROM_NUMPY.items() if not hasattr(numpy, old)}
+    if not missing:
+        return None
+    view = ModuleType("numpy")
+    vars(view)["__getattr__"] = lambda name: getattr(numpy, missing.get(name, name))
+    vars(module)["np"] = view
+    return "has the names that NumPy 2 removed"

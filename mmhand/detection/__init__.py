@@ -1,0 +1,23 @@
+"""MG-HAD on MMDetection. Importing this package registers its parts as ``mmhand.*``."""
+
+import mmhand.engine  # noqa: F401  (registers the hf:// scheme that our configs use)
+from mmhand.detection.dataset import FHAKitchensDataset
+from mmhand.detection.decoder import DinoDecoder, MultiDimQueryDecoder
+from mmhand.detection.denoising import CoarseFineCdnQueryGenerator
+from mmhand.detection.detector import MGHAD
+from mmhand.detection.encoder import DeformableEncoder
+from mmhand.detection.flip import LabelAwareFlip
+from mmhand.detection.head import MGHADHead
+from mmhand.detection.metric import MultiGranularityMetric
+
+__all__ = [
+    "MGHAD",
+    "CoarseFineCdnQueryGenerator",
+    "DeformableEncoder",
+    "DinoDecoder",
+    "FHAKitchensDataset",
+    "LabelAwareFlip",
+    "MGHADHead",
+    "MultiDimQueryDecoder",
+    "MultiGranularityMetric",
+]

@@ -1,0 +1,83 @@
+"""DINO's two kinds of attention on fused kernels, with the stock parameters and names."""
+
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from mmcv.cnn.bricks.transformer import MultiheadAttention
+from mmcv.ops import MultiScaleDeformableAttention
+from torch import Tensor
+
+from mmhand.ops import deformable_attention
+
+
+class FusedDeformableAttention(MultiScaleDeformableAttention):
+    """Batch first. Sampling positions stay in fp32 whatever the precision of the values."""
+
+    def forward(
+        self,
+        query: Tensor,
+        *,
+        reference_points: Tensor,
+        spatial_shapes: Tensor,
+        level_start_index: Tensor,
+        value: Tensor | None = None,
+        query_pos: Tensor | None = None,
+        key_padding_mask: Tensor | None = None,
+        **unused: Any,
+    ) -> Tensor:
+        """`reference_points` is (batch, queries, levels, 2 or 4): points, or cx, cy, w, h."""
+        value = self.value_proj(query if value is None else value)
+        if key_padding_mask is not None:
+            value = value.masked_fill(key_padding_mask[..., None], 0.0)
+        placed = query if query_pos is None else query + query_pos
+        samples = (self.num_heads, self.num_levels, self.num_points)
+        exact = reference_points.dtype
+
+        logits = self.attention_weights(placed).unflatten(-1, (self.num_heads, -1))
+        weights = logits.softmax(-1, dtype=exact).unflatten(-1, samples[1:])
+
+        if reference_points.shape[-1] == 2:
+            step = (1 / spatial_shapes.flip(-1).to(exact)).expand_as(reference_points[:1, :1])
+        else:
+            step = reference_points[..., 2:] * (0.5 / self.num_points)
+        # Spelt out over the points, so that the inner loop is longer than one (x, y) pair.
+        origin, step = (
+            x.repeat(1, 1, 1, self.num_points).flatten(2)[:, :, None]
+            for x in (reference_points[..., :2], step)
+        )
+        offsets = self.sampling_offsets(placed).unflatten(-1, (self.num_heads, -1))
+        locations = torch.addcmul(origin, offsets.to(exact), step).unflatten(-1, (*samples[1:], 2))
+
+        value = value.unflatten(-1, (self.num_heads, -1))
+        sampled = deformable_attention(value, spatial_shapes, level_start_index, locations, weights)
+        return query + self.dropout(self.output_proj(sampled))
+
+
+class FusedSelfAttention(MultiheadAttention):
+    """The decoder's self-attention, batch first, with the denoising queries in front."""
+
+    def forward(
+        self, query: Tensor, *, query_pos: Tensor, attn_mask: Tensor | None = None, **unused: Any
+    ) -> Tensor:
+        """`attn_mask` is (denoising queries, all queries), True where one may look.
+
+        The matching queries see each other and nothing else. Attending apart, they need no
+        mask, which allows the fastest kernel, and ground truth has no way to reach them.
+        """
+        split = 2 * self.embed_dims
+        weight, bias = self.attn.in_proj_weight, self.attn.in_proj_bias
+        q, k = F.linear(query + query_pos, weight[:split], bias[:split]).chunk(2, -1)
+        v = F.linear(query, weight[split:], bias[split:])
+        q, k, v = (x.unflatten(-1, (self.num_heads, -1)).transpose(1, 2) for x in (q, k, v))
+
+        dropout = self.attn.dropout if self.training else 0.0
+        first = 0 if attn_mask is None else len(attn_mask)
+        attended = F.scaled_dot_product_attention(
+            q[:, :, first:], k[:, :, first:], v[:, :, first:], dropout_p=dropout
+        )
+        if first:
+            denoising = F.scaled_dot_product_attention(q[:, :, :first], k, v, attn_mask, dropout)
+            attended = torch.cat([denoising, attended], 2)
+        out = self.attn.out_proj(attended.transpose(1, 2).flatten(2))
+        return query + self.dropout_layer(self.proj_drop(out))

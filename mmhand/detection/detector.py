@@ -1,0 +1,97 @@
+"""MG-HAD: DINO with its encoder, decoder and denoiser taken from the registry."""
+
+import copy
+from typing import Any
+
+import torch
+from mmdet.models.detectors import DINO
+from mmdet.models.layers import CdnQueryGenerator, SinePositionalEncoding
+from mmdet.registry import MODELS as HOST_MODELS
+from mmdet.structures import OptSampleList
+from torch import Tensor, nn
+
+from mmhand.registry import MODELS
+
+
+@MODELS.register_module()
+class MGHAD(DINO):
+    """Takes DINO's arguments; `encoder`, `decoder` and `dn_cfg` may also name a `type`.
+
+    With ``mmhand.MultiDimQueryDecoder`` and ``mmhand.CoarseFineCdnQueryGenerator`` it is the
+    paper's model. With no types it computes what DINO does. Parameters keep DINO's names, so
+    COCO checkpoints load.
+    """
+
+    def __init__(self, *, dn_cfg: dict[str, Any], **stock_options: Any) -> None:
+        placeholder = {"group_cfg": {"num_dn_queries": 1}}
+        super().__init__(dn_cfg=placeholder, **copy.deepcopy(stock_options))
+        self.dn_query_generator = HOST_MODELS.build(
+            {
+                "type": CdnQueryGenerator,
+                **dn_cfg,
+                "num_classes": self.bbox_head.num_classes,
+                "embed_dims": self.embed_dims,
+                "num_matching_queries": self.num_queries,
+            }
+        )
+
+    def _init_layers(self) -> None:
+        # DetectionTransformer leaves each part's config under the part's own name.
+        configs = vars(self)
+        self.positional_encoding = SinePositionalEncoding(**configs["positional_encoding"])
+        self.encoder = HOST_MODELS.build({"type": "mmhand.DeformableEncoder", **configs["encoder"]})
+        self.decoder = HOST_MODELS.build(
+            {"type": "mmhand.DinoDecoder", **configs["decoder"], "num_queries": self.num_queries}
+        )
+        self.embed_dims = dims = self.encoder.embed_dims
+        if 2 * self.positional_encoding.num_feats != dims:
+            raise ValueError(f"positional_encoding.num_feats must be half of the width, {dims}")
+        self.query_embedding = nn.Embedding(self.num_queries, dims)
+        self.level_embed = nn.Parameter(torch.randn(self.num_feature_levels, dims))
+        self.memory_trans_fc = nn.Linear(dims, dims)
+        self.memory_trans_norm = nn.LayerNorm(dims)
+
+    def extract_feat(self, batch_inputs: Tensor) -> tuple[Tensor, ...]:
+        features = super().extract_feat(batch_inputs.contiguous(memory_format=torch.channels_last))
+        # DINO derives its positions' type from the features', and bf16 would shift them.
+        return tuple(level.to(self.level_embed.dtype) for level in features)
+
+    def pre_decoder(
+        self,
+        memory: Tensor,
+        memory_mask: Tensor | None,
+        spatial_shapes: Tensor,
+        batch_data_samples: OptSampleList = None,
+    ) -> tuple[dict[str, Any], dict[str, Any]]:
+        """DINO's query selection, with gradients and boxes for the chosen tokens alone."""
+        classify = self.bbox_head.cls_branches[self.decoder.num_layers]
+        regress = self.bbox_head.reg_branches[self.decoder.num_layers]
+        tokens, proposals = self.gen_encoder_output_proposals(memory, memory_mask, spatial_shapes)
+        if tokens.shape[1] < self.num_queries:
+            raise ValueError(
+                f"the image gives {tokens.shape[1]} tokens, fewer than the {self.num_queries} "
+                "queries: use a larger scale or fewer queries"
+            )
+        # Detached, not under no_grad, in which autocast would cache weights that have no gradient.
+        scores = classify(tokens.detach()).detach().amax(-1)
+        chosen = scores.topk(self.num_queries, dim=1).indices[..., None]
+        tokens = tokens.take_along_dim(chosen, 1)
+        box_logits = regress(tokens) + proposals.take_along_dim(chosen, 1)
+
+        query = self.query_embedding.weight.expand(len(memory), -1, -1)
+        anchors, dn_mask, for_head = box_logits.detach(), None, {}
+        if self.training:
+            dn_query, dn_anchors, dn_mask, dn_meta = self.dn_query_generator(batch_data_samples)
+            query, anchors = torch.cat([dn_query, query], 1), torch.cat([dn_anchors, anchors], 1)
+            for_head = {
+                "enc_outputs_class": classify(tokens).to(proposals.dtype),
+                "enc_outputs_coord": box_logits.sigmoid(),
+                "dn_meta": dn_meta,
+            }
+        for_decoder = {"query": query, "memory": memory, "reference_points": anchors.sigmoid()}
+        return {**for_decoder, "dn_mask": dn_mask}, for_head
+
+    def parse_losses(self, losses: dict[str, Any]) -> tuple[Tensor, dict[str, Tensor]]:
+        """As the stock one, but the 40 logged values leave the device in one transfer."""
+        total, logged = super().parse_losses(losses)
+        return total, dict(zip(logged, torch.stack(list(logged.values())).detach().cpu()))

@@ -1,0 +1,77 @@
+"""DINO's head, with boxes in fp32 and the losses of all layers computed at once."""
+
+from typing import Any
+
+import torch
+from mmdet.models.dense_heads import DINOHead
+from mmdet.models.layers import inverse_sigmoid
+from mmdet.structures import SampleList
+from mmdet.utils import InstanceList
+from torch import Tensor
+
+from mmhand.detection.batched_loss import batched_losses, is_stock_recipe
+from mmhand.registry import MODELS
+
+# The steps of the stock loss that the batched one stands in for.
+_LOSS_STEPS = (
+    "loss_by_feat_single",
+    "get_targets",
+    "_get_targets_single",
+    "loss_dn",
+    "_loss_dn_single",
+    "get_dn_targets",
+    "_get_dn_targets_single",
+    "split_outputs",
+)
+
+
+@MODELS.register_module()
+class MGHADHead(DINOHead):
+    """Takes DINOHead's arguments.
+
+    Args:
+        batched_loss: match and score all layers together. It applies only to DINO's own recipe:
+            another loss, matcher or cost, or a subclass's own step, gets the stock path.
+    """
+
+    def __init__(self, *, batched_loss: bool = True, **stock_options: Any) -> None:
+        super().__init__(**stock_options)
+        self.batched_loss = batched_loss
+
+    def _predict_layer(self, layer: int, state: Tensor, reference: Tensor) -> tuple[Tensor, Tensor]:
+        logits = self.cls_branches[layer](state).to(reference.dtype)
+        return logits, (self.reg_branches[layer](state) + inverse_sigmoid(reference)).sigmoid()
+
+    def forward(self, hidden_states: Tensor, references: list[Tensor]) -> tuple[Tensor, Tensor]:
+        """Class logits (layers, batch, queries, classes) and boxes (..., 4) as cx, cy, w, h."""
+        layers = range(len(hidden_states))
+        logits, boxes = zip(*map(self._predict_layer, layers, hidden_states, references))
+        return torch.stack(logits), torch.stack(boxes)
+
+    def predict(
+        self,
+        hidden_states: Tensor,
+        references: list[Tensor],
+        batch_data_samples: SampleList,
+        rescale: bool = True,
+    ) -> InstanceList:
+        if type(self).forward is not MGHADHead.forward:
+            return super().predict(hidden_states, references, batch_data_samples, rescale)
+        last = len(hidden_states) - 1
+        logits, boxes = self._predict_layer(last, hidden_states[last], references[last])
+        metas = [sample.metainfo for sample in batch_data_samples]
+        return self.predict_by_feat(logits[None], boxes[None], metas, rescale)
+
+    @property
+    def uses_batched_loss(self) -> bool:
+        unchanged = all(
+            step not in vars(self) and getattr(type(self), step) is getattr(DINOHead, step)
+            for step in _LOSS_STEPS
+        )
+        return self.batched_loss and unchanged and is_stock_recipe(self)
+
+    def loss_by_feat(self, *inputs: Any, **named_inputs: Any) -> dict[str, Tensor]:
+        with torch.autocast(self.cls_branches[0].weight.device.type, enabled=False):
+            if self.uses_batched_loss and not named_inputs:
+                return batched_losses(self, *inputs)
+            return super().loss_by_feat(*inputs, **named_inputs)

@@ -1,0 +1,87 @@
+"""Finds, reads and checks checkpoints."""
+
+import json
+import pickle
+import re
+from pathlib import Path
+from typing import Any
+
+from mmengine import Config
+from torch import nn
+
+from mmhand.compat.mmengine_checkpoints import safe_load
+from mmhand.errors import InputError
+from mmhand.files import PathLike
+
+FORMAT_VERSION = 1
+
+_NUMBERED = re.compile(r"(?:epoch|iter)_([0-9]+)\.pth")
+
+
+def saved_checkpoints(folder: Path) -> list[Path]:
+    """A run's checkpoints, oldest first."""
+    matches = {path: _NUMBERED.fullmatch(path.name) for path in folder.glob("*.pth")}
+    steps = {path: int(match[1]) for path, match in matches.items() if match}
+    return sorted(steps, key=steps.__getitem__)
+
+
+def refuse_to_overwrite(folder: Path) -> None:
+    if saved := saved_checkpoints(folder):
+        raise InputError(
+            f"{folder}: holds another run's {saved[-1].name}. Go on from it with --resume, "
+            "or start afresh in another --work-dir."
+        )
+
+
+def read_checkpoint(path: PathLike) -> dict[str, Any]:
+    """Always with ``state_dict`` and ``meta``, also for a file of bare weights."""
+    try:
+        content = safe_load(path)
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read as a checkpoint: {error.strerror}") from None
+    except pickle.UnpicklingError:
+        raise InputError(
+            f"{path}: is not a checkpoint, or holds more than tensors and plain data. "
+            "Loading that could run code, so it is refused."
+        ) from None
+    except (RuntimeError, EOFError, KeyError, IndexError):
+        raise InputError(f"{path}: is damaged, or is not a checkpoint") from None
+    if not isinstance(content, dict):
+        raise InputError(f"{path}: is not a checkpoint")
+    return {"meta": {}, **(content if "state_dict" in content else {"state_dict": content})}
+
+
+def check_weights(model: nn.Module, weights: dict[str, Any], path: PathLike) -> None:
+    """The stock loader only prints a mismatch, and then scores a random head."""
+    expected = {k: v for k, v in model.state_dict().items() if "num_batches_tracked" not in k}
+    saved = {key.removeprefix("module."): value for key, value in weights.items()}
+    faults = [f"{key} is missing" for key in expected if key not in saved]
+    faults += [
+        f"{key} is {tuple(saved[key].shape)}, not {tuple(value.shape)}"
+        for key, value in expected.items()
+        if key in saved and saved[key].shape != value.shape
+    ]
+    # A part that the config leaves out would change the result as much.
+    faults += [f"{key} has no place" for key in saved.keys() - model.state_dict().keys()]
+    if faults:
+        more = f", and {len(faults) - 3} more" if len(faults) > 3 else ""
+        raise InputError(f"{path}: does not fit the config's model: {'; '.join(faults[:3])}{more}")
+
+
+def innermost_dataset(dataset: dict[str, Any]) -> dict[str, Any]:
+    """The config of the first real data set inside any wrappers."""
+    inner = dataset.get("dataset") or (dataset.get("datasets") or [None])[0]
+    return innermost_dataset(inner) if isinstance(inner, dict) else dataset
+
+
+def describe_model(cfg: Config) -> dict[str, Any]:
+    """What it takes to run the model on new input, as plain data."""
+    loader = cfg.get("test_dataloader") or cfg.get("val_dataloader") or {"dataset": {}}
+    description = {
+        "format_version": FORMAT_VERSION,
+        "scope": cfg.get("default_scope"),
+        "model": cfg.get("model"),
+        "pipeline": innermost_dataset(loader["dataset"]).get("pipeline"),
+    }
+    # A config in Python's own syntax holds classes, which the registries know by name.
+    return json.loads(json.dumps(description, default=lambda x: getattr(x, "__name__", repr(x))))

@@ -1,0 +1,1 @@
+"""Triplets, vocabularies, and opposite and mirror labels."""

@@ -1,0 +1,1 @@
+"""Video in and out, pose files and pose estimators."""

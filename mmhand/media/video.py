@@ -1,0 +1,265 @@
+"""The one reader of videos and frame folders: upright, frame-exact and streaming."""
+
+import functools
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import av
+import numpy as np
+from av.video.reformatter import VideoReformatter
+
+from mmhand.errors import InputError
+from mmhand.files import PathLike
+from mmhand.media.images import check_frame_size, image_size, list_images, read_image
+
+VIDEO_SUFFIXES = frozenset(
+    {".3gp", ".avi", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".ts"}
+    | {".lrv", ".mxf", ".ogv", ".webm", ".wmv"}
+)
+FRAME_FOLDER_FPS = 30.0
+
+# Times in annotations are rounded to the millisecond.
+_TIME_TOLERANCE_S = 1e-3
+# Containers that hold their own frames. A playlist or a concat list would have FFmpeg open others.
+_CONTAINERS = "mov,matroska,avi,mpegts,mpeg,mxf,ogg,asf,flv,h264,hevc,gif"
+
+Size = tuple[int, int]
+
+
+def frames_between(timestamps_s: np.ndarray, start_s: float, end_s: float) -> range:
+    """The frames shown from `start_s` up to `end_s`; for a shorter span, the one on screen."""
+    first, stop = np.searchsorted(timestamps_s, np.array([start_s, end_s]) - _TIME_TOLERANCE_S)
+    return range(first, stop) if first < stop else range(max(first - 1, 0), max(first, 1))
+
+
+def frame_rate(timestamps_s: np.ndarray) -> float:
+    """The typical frames a second."""
+    steps = np.diff(timestamps_s)
+    return 1 / float(np.median(steps)) if len(steps) else FRAME_FOLDER_FPS
+
+
+def frames_at_rate(timestamps_s: np.ndarray, fps: float | None) -> np.ndarray:
+    """Indices of the first frame in each 1 / `fps` seconds; of all frames for None."""
+    if fps is None or fps >= 0.99 * frame_rate(timestamps_s):
+        return np.arange(len(timestamps_s))
+    return np.unique(np.floor((timestamps_s + _TIME_TOLERANCE_S) * fps), return_index=True)[1]
+
+
+class Video(ABC):
+    """Frames as upright RGB arrays, (height, width, 3) uint8.
+
+    No file stays open between reads, so a Video can cross into forked workers.
+
+    Attributes:
+        timestamps_s: (frames,) presentation times, from 0 at the first frame.
+        size: upright width and height in pixels.
+    """
+
+    path: Path
+    timestamps_s: np.ndarray
+    size: Size
+
+    def __len__(self) -> int:
+        return len(self.timestamps_s)
+
+    @property
+    def fps(self) -> float:
+        return frame_rate(self.timestamps_s)
+
+    @property
+    def duration_s(self) -> float:
+        return float(self.timestamps_s[-1]) + 1 / self.fps
+
+    def frames(
+        self, indices: Iterable[int] | None = None, *, size: Size | None = None
+    ) -> Iterator[np.ndarray]:
+        """Stream the frames at rising `indices` (all by default), scaled to `size`."""
+        wanted = list(range(len(self)) if indices is None else map(int, indices))
+        if wanted and not 0 <= min(wanted) <= max(wanted) < len(self):
+            bad = min(wanted) if min(wanted) < 0 else max(wanted)
+            raise InputError(f"{self.path}: has {len(self)} frames, so no frame {bad}")
+        if any(later <= earlier for earlier, later in zip(wanted, wanted[1:])):
+            raise ValueError("indices must rise; `read` takes any order")
+        return self._frames(wanted, size or self.size)
+
+    def read(self, indices: Iterable[int], *, size: Size | None = None) -> np.ndarray:
+        """(len(indices), height, width, 3): frames in any order, each decoded once."""
+        wanted = np.fromiter(indices, dtype=np.int64)
+        width, height = size or self.size
+        clip = np.empty((len(wanted), height, width, 3), np.uint8)
+        distinct = np.unique(wanted)
+        for index, frame in zip(distinct, self.frames(distinct, size=size)):
+            clip[wanted == index] = frame
+        return clip
+
+    @abstractmethod
+    def _frames(self, indices: list[int], size: Size) -> Iterator[np.ndarray]: ...
+
+
+class FrameFolder(Video):
+    """Images in the order of the numbers in their names."""
+
+    def __init__(self, path: Path, fps: float) -> None:
+        self.path = path
+        self.names = [image.name for image in list_images(path)]
+        if not self.names:
+            raise InputError(f"{path}: the folder holds no images")
+        self.timestamps_s = np.arange(len(self.names)) / fps
+        self.size = image_size(path / self.names[0])
+
+    def _frames(self, indices: list[int], size: Size) -> Iterator[np.ndarray]:
+        return (read_image(self.path / self.names[index], size=size) for index in indices)
+
+
+class VideoFile(Video):
+    """Indexed by reading its packets, since a header's frame count and rate cannot be trusted."""
+
+    def __init__(self, path: Path, threads: int) -> None:
+        self.path = path
+        self._threads = threads
+        with self._open() as (container, stream):
+            check_frame_size(path, stream.codec_context.width, stream.codec_context.height)
+            self._index(container, stream)
+        with self._open() as (container, stream):
+            first = next(container.decode(stream), None)
+            if first is None:
+                raise InputError(f"{path}: no frame of it can be decoded")
+            self._transposed, self._steps = _orientation(first)
+        self.size = (first.height, first.width) if self._transposed else (first.width, first.height)
+
+    @contextmanager
+    def _open(self) -> Iterator[tuple[av.container.InputContainer, av.VideoStream]]:
+        try:
+            with av.open(
+                f"file:{self.path}",
+                options={"format_whitelist": _CONTAINERS},
+                metadata_errors="replace",
+            ) as container:
+                if not container.streams.video:
+                    raise InputError(f"{self.path}: holds no video stream")
+                stream = container.streams.video[0]
+                stream.thread_type = "AUTO"
+                stream.codec_context.thread_count = self._threads
+                yield container, stream
+        except av.FFmpegError as error:
+            raise InputError(f"{self.path}: not a readable video ({error.strerror})") from None
+
+    def _index(self, container: av.container.InputContainer, stream: av.VideoStream) -> None:
+        times, keyframes, packets = [], [], 0
+        for packet in container.demux(stream):
+            packets += packet.size > 0 and not packet.is_corrupt
+            if packet.size and not packet.is_discard:  # an edit list hides some frames
+                times.append(packet.pts)
+            if packet.is_keyframe:
+                keyframes.append(packet.pts)
+        if not times:
+            raise InputError(f"{self.path}: holds no frames")
+        is_avi = container.format.name == "avi"
+        # AVI's header also counts dropped frames, which have no packet but leave a gap in time.
+        present = max(packets, (times[-1] or 0) + 1) if is_avi else packets
+        if present < stream.frames:
+            raise InputError(
+                f"{self.path}: is cut short: it ends after frame {packets} of {stream.frames}"
+            )
+        stamped = None not in times and None not in keyframes and len(set(times)) == len(times)
+        # AVI stores frames in the order of decoding, with no times of showing.
+        self._seekable = stamped and not (is_avi and stream.codec_context.has_b_frames)
+        if self._seekable:
+            self._pts, self._keyframes = np.sort(np.array(times)), np.sort(np.array(keyframes))
+            # The first frames of a cut stream may lean on a keyframe that is gone.
+            self._pts = self._pts[self._pts >= min(keyframes, default=self._pts[0])]
+            self.timestamps_s = (self._pts - self._pts[0]) * float(stream.time_base or 0)
+        else:
+            self.timestamps_s = np.arange(len(times)) / float(stream.guessed_rate or 25)
+
+    def _frames(self, indices: list[int], size: Size) -> Iterator[np.ndarray]:
+        width, height = size[::-1] if self._transposed else size
+        reformatter = VideoReformatter()
+        decode = self._decode_by_time if self._seekable else self._decode_by_count
+        done = 0
+        try:
+            for frame in decode(indices):
+                if frame.is_corrupt:
+                    break
+                scaled = reformatter.reformat(frame, width, height, "rgb24").to_ndarray()
+                upright = scaled.transpose(1, 0, 2) if self._transposed else scaled
+                yield np.ascontiguousarray(upright[:: self._steps[0], :: self._steps[1]])
+                done += 1
+        except InputError:
+            pass  # reported below, with the place
+        if done < len(indices):
+            index = indices[done]
+            raise InputError(
+                f"{self.path}: frame {index} (at {self.timestamps_s[index]:.2f} s) "
+                "cannot be decoded; the file is damaged there"
+            )
+
+    def _decode_by_count(self, indices: list[int]) -> Iterator[av.VideoFrame]:
+        wanted = set(indices)
+        with self._open() as (container, stream):
+            numbered = zip(range(max(indices, default=-1) + 1), container.decode(stream))
+            yield from (frame for index, frame in numbered if index in wanted)
+
+    def _decode_by_time(self, indices: list[int]) -> Iterator[av.VideoFrame]:
+        """Stops early at a frame that is not there."""
+        targets = self._pts[indices]
+        groups = np.searchsorted(self._keyframes, targets, side="right") - 1
+        # Decode straight on into the next group of pictures, and seek over any more than that.
+        for run in np.split(np.arange(len(targets)), np.flatnonzero(np.diff(groups) > 1) + 1):
+            pending = targets[run].tolist()[::-1]
+            # Some containers seek a little late: then try from the keyframe before, or the start.
+            for group in (groups[run[0]], groups[run[0]] - 1, 0) if pending else ():
+                with self._open() as (container, stream):
+                    if group > 0:
+                        container.seek(int(self._keyframes[group]), stream=stream)
+                    for frame in container.decode(stream):
+                        if frame.pts == pending[-1]:
+                            pending.pop()
+                            yield frame
+                        if not pending or (frame.pts or 0) > pending[-1]:
+                            break
+                if len(pending) < len(run):
+                    break
+            if pending:
+                return
+
+
+def _orientation(frame: av.VideoFrame) -> tuple[bool, tuple[int, int]]:
+    """Whether to swap rows with columns, and then the step (1 or -1) along rows and columns."""
+    matrix = frame.side_data.get("DISPLAYMATRIX")
+    if matrix is None:
+        return False, (1, 1)
+    # It maps (x, y) to (a x + c y, b x + d y), which covers quarter turns and mirrors alike.
+    (a, b), (c, d) = np.frombuffer(matrix, np.int32).reshape(3, 3)[:2, :2].tolist()
+    transposed = abs(b) > abs(a)
+    down, across = (b, c) if transposed else (d, a)
+    return transposed, (-1 if down < 0 else 1, -1 if across < 0 else 1)
+
+
+@functools.lru_cache(maxsize=256)
+def _open_cached(path: Path, fps: float, threads: int, version: tuple[int, int]) -> Video:
+    return FrameFolder(path, fps) if path.is_dir() else VideoFile(path, threads)
+
+
+def open_video(path: PathLike, *, folder_fps: float = FRAME_FOLDER_FPS, threads: int = 0) -> Video:
+    """Open a video file, or a folder of frames filmed at `folder_fps`.
+
+    `threads` is the decoder's; 0 uses every core.
+    """
+    try:
+        status = Path(path).stat()
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+    return _open_cached(Path(path), folder_fps, threads, (status.st_mtime_ns, status.st_size))
+
+
+def is_video_file(path: Path) -> bool:
+    return path.suffix.lower() in VIDEO_SUFFIXES and not path.name.startswith(".")
+
+
+def video_stem(path: Path) -> str:
+    """A file's name without its suffix, or a frame folder's whole name."""
+    return path.stem if is_video_file(path) else path.name

@@ -1,0 +1,3 @@
+Import:
+  - configs/mghad/metafile.yml
+  - configs/bmp/metafile.yml
