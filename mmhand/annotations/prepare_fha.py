@@ -4,6 +4,7 @@ import itertools
 import shutil
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
 from mmhand.annotations.checks import check_boxes
@@ -127,11 +128,12 @@ def prepare_fha_kitchens(
     *,
     vocabulary: Path | None = None,
     skip_missing: bool = False,
-    progress: Callable[[Iterable[None], int], Iterable[None]] = lambda steps, total: steps,
+    progress: Callable[[int], AbstractContextManager[Callable[[], None]]] | None = None,
 ) -> Problems:
     """Write ``images/`` and, for each split, its regions, its hands and objects, and its clips.
 
-    Everything is checked before anything is written. Returns the warnings.
+    Everything is checked before anything is written. Returns the warnings. `progress` takes
+    the number of frames, and gives a function to call after each.
     """
     sources = _sources(videos)
     regions = {split: read_fha_csv(path) for split, path in splits.items()}
@@ -144,13 +146,10 @@ def prepare_fha_kitchens(
     problems.raise_errors()
 
     distinct = {frame.image: frame for each in regions.values() for frame in each.frames}
-    steps = (
-        step
-        for name, frames in _by_video(distinct.values()).items()
-        for step in _extract(frames, sources[name], out / "images")
-    )
-    for _ in progress(steps, len(distinct)):
-        pass
+    with progress(len(distinct)) if progress else nullcontext(lambda: None) as advance:
+        for name, frames in _by_video(distinct.values()).items():
+            for _ in _extract(frames, sources[name], out / "images"):
+                advance()
 
     classes = class_list(name for each in (declared, *regions.values()) for name in each.classes)
     for split, annotations in regions.items():

@@ -12,6 +12,8 @@ from mmhand.media.video import FRAME_FOLDER_FPS
 # Left, top, right and bottom, in pixels.
 Box = tuple[float, float, float, float]
 
+PoseSource = Literal["estimated", "measured"]
+
 NOT_BOXED = "labelled but not boxed, so the frame is left out of training"
 
 _ERRORS_SHOWN = 10
@@ -152,7 +154,10 @@ class ClipSet:
     @property
     def opposites(self) -> list[Pair]:
         declared = self.declared_opposites
-        return guess_opposites(self.classes) if declared is None else declared
+        if declared is None:
+            return guess_opposites(self.classes)
+        spelt = {name.casefold(): name for name in self.classes}
+        return [(spelt.get(a.casefold(), a), spelt.get(b.casefold(), b)) for a, b in declared]
 
 
 def extended(names: list[str], more: set[str]) -> list[str]:

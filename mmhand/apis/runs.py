@@ -1,10 +1,8 @@
 """Training and testing on the stock runner, with the checks that it leaves out."""
 
-import copy
 from pathlib import Path
 from typing import Any
 
-import torch
 from mmengine import Config
 from mmengine.dist import is_main_process
 from mmengine.registry import RUNNERS
@@ -17,7 +15,7 @@ from mmhand.engine.checkpoints import (
     refuse_to_overwrite,
     saved_checkpoints,
 )
-from mmhand.engine.precision import bare_model, has_fast_bf16
+from mmhand.engine.precision import bare_model
 from mmhand.engine.pretrained import fetch_initial_weights, skip_initial_weights, walk
 from mmhand.errors import InputError
 from mmhand.files import PathLike, write_json
@@ -87,30 +85,3 @@ def test(cfg: Config, checkpoint: PathLike, *, data: PathLike | None = None) -> 
         plain = {key: getattr(value, "tolist", lambda v=value: v)() for key, value in metrics.items()}
         write_json(work_dir_of(cfg) / "metrics.json", plain, indent=2)
     return metrics
-
-
-def with_amp(cfg: Config) -> Config:
-    """A copy in mixed precision: bf16 where the device has it, and on older GPUs scaled fp16."""
-    cfg = copy.deepcopy(cfg)
-    hooks = cfg.setdefault("default_hooks", {})
-    stock_model = "precision" not in hooks
-    # A stock model's operators may have no bf16, so on a GPU it gets what its own tools give.
-    if torch.cuda.is_available() and (stock_model or not has_fast_bf16(torch.device("cuda"))):
-        cfg.optim_wrapper.update(type="AmpOptimWrapper", loss_scale="dynamic")
-    elif not stock_model:
-        hooks["precision"]["precision"] = "auto"
-    return cfg
-
-
-def with_plain_path(cfg: Config) -> Config:
-    """A copy in eager fp32 with the stock loss and optimiser step, for debugging."""
-    cfg = copy.deepcopy(cfg)
-    if precision := cfg.get("default_hooks", {}).get("precision"):
-        precision["precision"] = "fp32"
-    for _, part in walk(cfg.model):
-        if part.get("type") == "mmhand.MGHADHead":
-            part["batched_loss"] = False
-    optimizer = (cfg.get("optim_wrapper") or {}).get("optimizer", {})
-    if optimizer.get("type") in ("Adam", "AdamW"):
-        optimizer["fused"] = False
-    return cfg

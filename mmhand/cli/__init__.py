@@ -1,0 +1,40 @@
+"""The ``mmhand`` command: argument parsing and progress display, and nothing else.
+
+Each command imports what it needs when it runs, so that ``--help`` is immediate.
+"""
+
+import argparse
+from collections.abc import Sequence
+
+from mmhand import __version__
+from mmhand.cli import check, demo, pose, prepare, runs
+from mmhand.cli.common import warn
+from mmhand.errors import InputError
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="mmhand", description="What hands do in video.")
+    parser.add_argument("--version", action="version", version=f"mmhand {__version__}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for module in (demo, check, pose, prepare, runs):
+        module.add_commands(commands)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    args = build_parser().parse_args(argv)
+    try:
+        return args.run(args) or 0
+    except InputError as error:
+        # An error from a data loader's worker arrives wrapped in that worker's traceback.
+        message = str(error).rpartition("errors.InputError: ")[2].strip()
+    except BrokenPipeError:
+        return 1
+    except OSError as error:
+        if not error.strerror:
+            raise
+        message = f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    except KeyboardInterrupt:
+        return 130
+    warn(message, "error")
+    return 1

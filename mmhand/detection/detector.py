@@ -4,12 +4,14 @@ import copy
 from typing import Any
 
 import torch
+from mmdet.models.backbones import ResNet
 from mmdet.models.detectors import DINO
 from mmdet.models.layers import CdnQueryGenerator, SinePositionalEncoding
 from mmdet.registry import MODELS as HOST_MODELS
 from mmdet.structures import OptSampleList
 from torch import Tensor, nn
 
+from mmhand.engine.convolutions import fold_batch_norms, use_channels_last
 from mmhand.registry import MODELS
 
 
@@ -20,9 +22,12 @@ class MGHAD(DINO):
     With ``mmhand.MultiDimQueryDecoder`` and ``mmhand.CoarseFineCdnQueryGenerator`` it is the
     paper's model. With no types it computes what DINO does. Parameters keep DINO's names, so
     COCO checkpoints load.
+
+    Args:
+        fast_backbone: False leaves the backbone exactly as mmdet builds it.
     """
 
-    def __init__(self, *, dn_cfg: dict[str, Any], **stock_options: Any) -> None:
+    def __init__(self, *, dn_cfg: dict[str, Any], fast_backbone: bool = True, **stock_options: Any) -> None:
         placeholder = {"group_cfg": {"num_dn_queries": 1}}
         super().__init__(dn_cfg=placeholder, **copy.deepcopy(stock_options))
         self.dn_query_generator = HOST_MODELS.build(
@@ -34,6 +39,10 @@ class MGHAD(DINO):
                 "num_matching_queries": self.num_queries,
             }
         )
+        if fast_backbone:
+            use_channels_last(self.backbone)
+            if type(self.backbone) is ResNet and not self.backbone.plugins:
+                fold_batch_norms(self.backbone)
 
     def _init_layers(self) -> None:
         # DetectionTransformer leaves each part's config under the part's own name.

@@ -18,8 +18,8 @@ class MergedGroupsConstructor(DefaultOptimWrapperConstructor):
     """
 
     def __call__(self, model: nn.Module) -> OptimWrapper:
-        on_cuda = next(model.parameters()).is_cuda
-        can_fuse = on_cuda or torch.__version__ >= "2.4"
+        device = next(model.parameters()).device.type
+        can_fuse = device in ("cpu", "cuda") and torch.__version__ >= "2.4"
         if self.optimizer_cfg["type"] in ("Adam", "AdamW") and can_fuse:
             self.optimizer_cfg.setdefault("fused", not self.optimizer_cfg.get("foreach"))
         return super().__call__(model)

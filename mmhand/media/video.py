@@ -1,6 +1,7 @@
 """The one reader of videos and frame folders: upright, frame-exact and streaming."""
 
 import functools
+import os
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
@@ -13,7 +14,7 @@ from av.video.reformatter import VideoReformatter
 
 from mmhand.errors import InputError
 from mmhand.files import PathLike
-from mmhand.media.images import check_frame_size, image_size, list_images, read_image
+from mmhand.media.images import check_frame_size, image_size, is_image_file, list_images, read_image
 
 VIDEO_SUFFIXES = frozenset(
     {".3gp", ".avi", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".ts"}
@@ -46,6 +47,12 @@ def frames_at_rate(timestamps_s: np.ndarray, fps: float | None) -> np.ndarray:
     if fps is None or fps >= 0.99 * frame_rate(timestamps_s):
         return np.arange(len(timestamps_s))
     return np.unique(np.floor((timestamps_s + _TIME_TOLERANCE_S) * fps), return_index=True)[1]
+
+
+def fitted_size(size: Size, max_side: int) -> Size:
+    """`size`, scaled down if its longer side is past `max_side`."""
+    scale = min(max_side / max(size), 1.0)
+    return max(round(size[0] * scale), 1), max(round(size[1] * scale), 1)
 
 
 class Video(ABC):
@@ -263,3 +270,22 @@ def is_video_file(path: Path) -> bool:
 def video_stem(path: Path) -> str:
     """A file's name without its suffix, or a frame folder's whole name."""
     return path.stem if is_video_file(path) else path.name
+
+
+def find_videos(path: Path) -> dict[Path, Path]:
+    """Each video file and frame folder at or below `path`, with its name relative to `path`.
+
+    A folder with videos in it is not a frame folder, whatever photographs lie among them.
+    """
+    if not path.is_dir():
+        return {path: Path(path.stem)}
+    found = {}
+    for folder, subfolders, names in os.walk(path, followlinks=True):
+        subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
+        files = [Path(folder, name) for name in sorted(names)]
+        videos = list(filter(is_video_file, files))
+        found.update({video: video.relative_to(path).with_suffix("") for video in videos})
+        if not videos and sum(map(is_image_file, files)) > 1:
+            inner = Path(folder).relative_to(path)
+            found[Path(folder)] = inner if inner.parts else Path(path.resolve().name)
+    return found

@@ -1,0 +1,42 @@
+"""HTT + BMP on MMAction2. Importing this package registers its parts as ``mmhand.*``."""
+
+import mmhand.engine  # noqa: F401  (registers the hf:// scheme that our configs use)
+from mmhand.recognition.datasets import EgoBiDataset, FPHADataset, H2ODataset, HandClipDataset
+from mmhand.recognition.heads import HandTypeHead, ObjectHead
+from mmhand.recognition.joint_encoder import JointEncoder
+from mmhand.recognition.metric import BidirectionalMetric
+from mmhand.recognition.neck import BMPNeck
+from mmhand.recognition.preprocessor import ClipDataPreprocessor
+from mmhand.recognition.proxy_nca import ProxyNCALoss
+from mmhand.recognition.recognizer import HTTRecognizer
+from mmhand.recognition.transforms import (
+    DecodeClip,
+    LoadJoints,
+    MotionPriors,
+    OpenClip,
+    PackClipInputs,
+    SampleClip,
+    TimeReversal,
+)
+
+__all__ = [
+    "BMPNeck",
+    "BidirectionalMetric",
+    "ClipDataPreprocessor",
+    "DecodeClip",
+    "EgoBiDataset",
+    "FPHADataset",
+    "H2ODataset",
+    "HTTRecognizer",
+    "HandClipDataset",
+    "HandTypeHead",
+    "JointEncoder",
+    "LoadJoints",
+    "MotionPriors",
+    "ObjectHead",
+    "OpenClip",
+    "PackClipInputs",
+    "ProxyNCALoss",
+    "SampleClip",
+    "TimeReversal",
+]

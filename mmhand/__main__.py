@@ -1,0 +1,5 @@
+import sys
+
+from mmhand.cli import main
+
+sys.exit(main())

@@ -1,0 +1,104 @@
+"""``mmhand pose``."""
+
+import argparse
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from mmhand.cli.common import add_command, positive, printable, progress_bar, warn
+from mmhand.errors import InputError
+
+if TYPE_CHECKING:
+    from mmhand.media.pose_jobs import PoseJob
+    from mmhand.media.poses import Poses
+
+
+def add_estimator_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--model", type=Path, help="MediaPipe's .task file (default: downloaded)")
+    parser.add_argument("--fps", type=positive, help="poses a second (default: every frame)")
+    parser.add_argument("--jobs", type=lambda text: max(int(text), 1), help="default: every core")
+
+
+def add_commands(commands: Any) -> None:
+    parser = add_command(commands, "pose", _pose, "estimate or import hand poses for videos")
+    parser.add_argument("videos", nargs="+", type=Path, help="videos, frame folders, or folders of them")
+    parser.add_argument("--out", type=Path, required=True, help="gets NAME.poses.npz for each")
+    add_estimator_options(parser)
+    parser.add_argument("--folder-fps", type=positive, default=30.0, help="of frame folders (30)")
+    parser.add_argument("--overwrite", action="store_true", help="redo finished videos")
+    parser.add_argument(
+        "--import",
+        nargs=2,
+        dest="imported",
+        metavar=("ESTIMATOR", "JSON"),
+        help="convert the output of wilor, hamer, wilor-mini, wildhands or mmpose for one video",
+    )
+
+
+def _report(path: Path, poses: "Poses", note: str = "") -> None:
+    left, right = poses.seen.mean(0)
+    seen = f"left hand in {left:.0%} of {len(poses):,} frames, right in {right:.0%}"
+    print(printable(f"{path}: {seen}{note}"), flush=True)
+
+
+def run_pose_jobs(jobs: Sequence["PoseJob"], args: argparse.Namespace, overwrite: bool = False) -> int:
+    """A bad video is reported and the rest are finished. Returns the exit status."""
+    from mmhand.media.estimator import PoseEstimator
+    from mmhand.media.pose_jobs import finished_poses
+    from mmhand.media.video import frames_at_rate, open_video
+
+    waiting, failures = {}, 0
+    for job in jobs:
+        try:
+            video = open_video(job.video, folder_fps=job.folder_fps, threads=1)
+            done = None if overwrite else finished_poses(job.poses, video, args.fps)
+        except InputError as error:
+            warn(error, "error")
+            failures += 1
+            continue
+        if done is None:
+            waiting[job.poses] = video
+        else:
+            _report(job.poses, done, " (finished earlier)")
+    if waiting:
+        total = sum(len(frames_at_rate(video.timestamps_s, args.fps)) for video in waiting.values())
+        estimator = PoseEstimator(args.model, fps=args.fps, jobs=args.jobs)
+        with progress_bar("Poses", total) as advance:
+            for path, result in zip(waiting, estimator.estimate_all([*waiting.values()], advance)):
+                if isinstance(result, InputError):
+                    warn(result, "error")
+                    failures += 1
+                else:
+                    result.save(path)
+                    _report(path, result)
+    return int(failures > 0)
+
+
+def _import(jobs: Sequence["PoseJob"], args: argparse.Namespace) -> None:
+    from mmhand.annotations.json_files import read_json
+    from mmhand.media.importers import import_poses
+    from mmhand.media.video import frames_at_rate, open_video
+
+    if len(jobs) != 1:
+        raise InputError(f"--import takes one video, not {len(jobs)}")
+    (job,), (estimator, source) = jobs, args.imported
+    if job.poses.exists() and not args.overwrite:
+        raise InputError(f"{job.poses}: exists; --overwrite replaces it")
+    video, frames = open_video(job.video, folder_fps=job.folder_fps), read_json(Path(source))
+    times = video.timestamps_s[frames_at_rate(video.timestamps_s, args.fps)]
+    try:
+        poses = import_poses(estimator.lower(), frames, times, video.size)
+    except InputError as error:
+        raise InputError(f"{source}: {error}") from None
+    poses.save(job.poses)
+    _report(job.poses, poses)
+
+
+def _pose(args: argparse.Namespace) -> int | None:
+    from mmhand.media.pose_jobs import plan_pose_jobs
+
+    jobs = plan_pose_jobs(args.videos, args.out, args.folder_fps)
+    if args.imported:
+        _import(jobs, args)
+        return 0
+    return run_pose_jobs(jobs, args, args.overwrite)

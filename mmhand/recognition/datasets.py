@@ -1,0 +1,123 @@
+"""Clip data sets. Each is a thin preset over one reader."""
+
+import math
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from mmengine.dataset import BaseDataset
+
+from mmhand.annotations.checks import check_clips
+from mmhand.annotations.clip_list import read_clip_list
+from mmhand.annotations.ego_bi import read_ego_bi
+from mmhand.annotations.fpha import read_fpha
+from mmhand.annotations.h2o import read_h2o
+from mmhand.annotations.records import Clip, ClipSet, PoseSource, extended
+from mmhand.engine.logging import report_problems
+from mmhand.errors import InputError
+from mmhand.labels.opposites import opposite_ids
+from mmhand.registry import DATASETS
+
+
+@DATASETS.register_module()
+class HandClipDataset(BaseDataset):
+    """Anyone's own clips: `ann_file` is a table of video, start, end and label.
+
+    The classes, objects, hand types and opposite pairs come from the data, or from `metainfo`,
+    against which the data is then matched by name. For testing, a class that is not among those
+    is added after them, where the model can only miss it.
+
+    Args:
+        seconds_per_sample: an action appears in each training epoch once for every this many
+            seconds of it, so that a long one is seen as fully as a short one. None: once.
+    """
+
+    def __init__(self, *, seconds_per_sample: float | None = None, **stock_options: Any) -> None:
+        self.seconds_per_sample = seconds_per_sample
+        super().__init__(**{**stock_options, "data_prefix": {}})
+
+    def read(self) -> ClipSet:
+        return read_clip_list(Path(self.ann_file))
+
+    def load_data_list(self) -> list[dict[str, Any]]:
+        annotations = self.read()
+        needs = {need for step in self.pipeline.transforms for need in getattr(step, "needs", ())}
+        check_clips(annotations, videos="video" in needs, poses="poses" in needs)
+        report_problems(annotations.problems)
+        if not annotations.clips:
+            raise InputError(f"{annotations.path}: has no usable clip")
+        self._take_labels(annotations)
+        return [self._info(clip) for clip in annotations.clips for _ in range(self._repeats(clip))]
+
+    def _take_labels(self, annotations: ClipSet) -> None:
+        meta = self._metainfo
+        for key in ("classes", "objects", "hand_types", "opposites"):
+            meta[key] = list(meta[key] if key in meta else getattr(annotations, key))
+        self._class_ids = {name.casefold(): index for index, name in enumerate(meta["classes"])}
+        labels = {clip.label for clip in annotations.clips}
+        unknown = {name for name in labels if name and name.casefold() not in self._class_ids}
+        if not self.test_mode:
+            if None in labels or len(meta["classes"]) < 2:
+                raise InputError(f"{annotations.path}: training needs labels, of two classes or more")
+            if unknown:
+                raise InputError(f"{annotations.path}: the model has no class for {sorted(unknown)}")
+        meta["classes"] = extended(meta["classes"], unknown)
+        meta["opposites"] = [list(pair) for pair in meta["opposites"]]
+        self._class_ids = {name.casefold(): index for index, name in enumerate(meta["classes"])}
+        self._opposite_ids = opposite_ids(meta["classes"], meta["opposites"])
+
+    def _repeats(self, clip: Clip) -> int:
+        if self.test_mode or self.seconds_per_sample is None or math.isinf(clip.end_s):
+            return 1
+        return math.ceil((clip.end_s - clip.start_s) / self.seconds_per_sample)
+
+    def _info(self, clip: Clip) -> dict[str, Any]:
+        """-1 stands for a label that is not known."""
+        label = self._class_ids[clip.label.casefold()] if clip.label else -1
+        objects, types = self._metainfo["objects"], self._metainfo["hand_types"]
+        in_use = [-1 if clip.objects is None else name in clip.objects for name in objects]
+        return {
+            "clip": clip,
+            "clip_name": f"{clip.video} {clip.start_s:g}-{clip.end_s:g} s",
+            "modality": "RGB",
+            "label": label,
+            "opposite_label": self._opposite_ids[label] if clip.label else -1,
+            "objects": np.array(in_use, np.float32),
+            "hand_types": [(*s[:2], types.index(s.name)) for s in clip.hand_types if s.name in types],
+        }
+
+
+@DATASETS.register_module()
+class EgoBiDataset(HandClipDataset):
+    """Ego-Bi in its authors' layout, with ``poses/<sequence>.poses.npz`` for each sequence.
+
+    Args:
+        split: "test" is the subject `test_subject`, and "train" all the others.
+    """
+
+    def __init__(self, *, split: str, test_subject: str = "hg", **options: Any) -> None:
+        self.split, self.test_subject = split, test_subject
+        super().__init__(**options)
+
+    def read(self) -> ClipSet:
+        return read_ego_bi(Path(self.data_root), self.split, test_subject=self.test_subject)
+
+
+@DATASETS.register_module()
+class FPHADataset(HandClipDataset):
+    """FPHA in its owners' layout. `split` is "train" or "test"."""
+
+    def __init__(self, *, split: str, poses: PoseSource = "estimated", **options: Any) -> None:
+        self.split, self.poses = split, poses
+        super().__init__(**options)
+
+    def read(self) -> ClipSet:
+        return read_fpha(Path(self.data_root), self.split, poses=self.poses)
+
+
+@DATASETS.register_module()
+class H2ODataset(FPHADataset):
+    """H2O in its owners' layout. `split` is "train", "val" or "test"; the last has no labels."""
+
+    def read(self) -> ClipSet:
+        return read_h2o(Path(self.data_root), self.split, poses=self.poses)

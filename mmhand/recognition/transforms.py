@@ -1,0 +1,194 @@
+"""The clip pipeline: open, sample, perhaps reverse, decode, compute the priors, and pack.
+
+`OpenClip` and `DecodeClip` use the keys of mmaction2's DecordInit and DecordDecode, so stock
+samplers and augmentations can stand between and after them.
+"""
+
+from typing import Any, Literal
+
+import numpy as np
+import torch
+from mmaction.structures import ActionDataSample
+from mmcv.transforms import BaseTransform
+
+from mmhand.annotations.measured_poses import clip_poses
+from mmhand.media.video import frames_between, open_video
+from mmhand.motion import hand_priors, motion_buffers
+from mmhand.motion.features import joint_features
+from mmhand.motion.rotation import Dominant, Joints
+from mmhand.motion.skeleton import Method, check_choice
+from mmhand.registry import TRANSFORMS
+
+Results = dict[str, Any]
+
+
+def _video(results: Results) -> Any:
+    # In a loader's worker, the other cores are busy with other clips.
+    threads = 1 if torch.utils.data.get_worker_info() else 0
+    return open_video(results["clip"].video, folder_fps=results["clip"].folder_fps, threads=threads)
+
+
+@TRANSFORMS.register_module()
+class OpenClip(BaseTransform):
+    """Finds the frames of ``clip`` in its video or, for a model that sees no images, its poses."""
+
+    def __init__(self, source: Literal["video", "poses"] = "video") -> None:
+        check_choice("source", source, ("video", "poses"))
+        self.needs = {source}
+
+    def transform(self, results: Results) -> Results:
+        clip = results["clip"]
+        source = _video(results) if "video" in self.needs else clip_poses(clip)
+        frames = frames_between(source.timestamps_s, clip.start_s, clip.end_s)
+        results.update(start_index=frames.start, total_frames=len(frames), avg_fps=source.fps)
+        return {**results, "timestamps_s": source.timestamps_s}
+
+
+@TRANSFORMS.register_module()
+class SampleClip(BaseTransform):
+    """HTT's sampling. Training takes one clip at random, and testing covers the action.
+
+    Args:
+        clip_length: the most frames in a clip. A short action gives a short clip.
+        frame_rate: frames taken a second; 15 is every second frame of the paper's videos.
+        test_phases: testing covers the action this many times, each a little later.
+    """
+
+    def __init__(
+        self,
+        *,
+        clip_length: int = 128,
+        frame_rate: float = 15.0,
+        test_mode: bool = False,
+        test_phases: int = 2,
+    ) -> None:
+        self.clip_length, self.frame_rate = clip_length, frame_rate
+        self.test_mode, self.test_phases = test_mode, test_phases
+
+    def stride(self, fps: float) -> int:
+        return max(round(fps / self.frame_rate), 1)
+
+    def transform(self, results: Results) -> Results:
+        stride, total = self.stride(results["avg_fps"]), results["total_frames"]
+        if self.test_mode:
+            phases = np.unique(np.arange(self.test_phases) * stride // self.test_phases)
+            tracks = [np.arange(phase, total, stride) for phase in phases]
+            starts = [(t, i) for t in tracks for i in range(0, len(t), self.clip_length)]
+            clips = [track[start : start + self.clip_length] for track, start in starts]
+        else:
+            latest = max(total - 1 - (self.clip_length - 1) * stride, min(stride, total) - 1)
+            clips = [np.arange(np.random.randint(latest + 1), total, stride)[: self.clip_length]]
+        results["frame_inds"] = np.concatenate(clips) + results["start_index"]
+        return {**results, "clip_lengths": [len(clip) for clip in clips]}
+
+
+@TRANSFORMS.register_module()
+class TimeReversal(BaseTransform):
+    """Plays a clip backwards and gives it the opposite label. One with no opposite is left alone.
+
+    A mirror would negate both priors without being the opposite action; this is the honest flip.
+    """
+
+    def __init__(self, prob: float = 0.5) -> None:
+        self.prob = prob
+
+    def transform(self, results: Results) -> Results:
+        if "frame_inds" not in results or {"imgs", "joints", "motion_buffers"} & results.keys():
+            raise ValueError("TimeReversal goes straight after the transform that samples frames")
+        if results["opposite_label"] < 0 or np.random.rand() >= self.prob:
+            return results
+        results["label"], results["opposite_label"] = results["opposite_label"], results["label"]
+        results["frame_inds"] = results["frame_inds"][::-1]
+        if "clip_lengths" in results:
+            results["clip_lengths"] = results["clip_lengths"][::-1]
+        return {**results, "reversed": not results.get("reversed")}
+
+
+@TRANSFORMS.register_module()
+class DecodeClip(BaseTransform):
+    """Decodes each sampled frame once, as RGB, scaled in the decoder to `size` (width, height)."""
+
+    def __init__(self, size: tuple[int, int] | None = None) -> None:
+        self.size = size and (size[0], size[1])
+
+    def transform(self, results: Results) -> Results:
+        frames = _video(results).read(results["frame_inds"].ravel(), size=self.size)
+        shape = frames.shape[1:3]
+        return {**results, "imgs": frames, "img_shape": shape, "original_shape": shape}
+
+
+@TRANSFORMS.register_module()
+class LoadJoints(BaseTransform):
+    """Gives each sampled frame its joints, for `JointEncoder`. Needs ``OpenClip('poses')``."""
+
+    needs = {"poses"}
+
+    def transform(self, results: Results) -> Results:
+        poses, indices = clip_poses(results["clip"]), results["frame_inds"]
+        clips = np.split(indices, np.cumsum(results["clip_lengths"])[:-1])
+        return {**results, "joints": np.vstack([joint_features(poses[clip]) for clip in clips])}
+
+
+@TRANSFORMS.register_module()
+class MotionPriors(BaseTransform):
+    """Adds ``motion_buffers``, (clips, 2, length), from the poses at their full frame rate.
+
+    Args:
+        span: "action" takes the priors over the whole action, as the paper does. A model for
+            untrimmed video takes them over each clip's own "window", in training too.
+        method, joints, dominant: as for `rotation_prior`.
+    """
+
+    needs = {"poses"}
+
+    def __init__(
+        self,
+        *,
+        span: Literal["action", "window"] = "action",
+        method: Method = "robust",
+        joints: Joints | None = None,
+        dominant: Dominant = "sequence",
+        length: int = 512,
+        smoothing: int = 3,
+    ) -> None:
+        check_choice("span", span, ("action", "window"))
+        self.span, self.length, self.smoothing = span, length, smoothing
+        self.options: dict[str, Any] = {"method": method, "joints": joints, "dominant": dominant}
+
+    def buffers(self, poses: Any) -> np.ndarray:
+        priors = hand_priors(poses, **self.options)
+        return motion_buffers(priors, length=self.length, smoothing=self.smoothing)
+
+    def transform(self, results: Results) -> Results:
+        clip, poses = results["clip"], clip_poses(results["clip"])
+        # A stock sampler's clips are views of one action, which share its buffers.
+        lengths = results.get("clip_lengths", [results["frame_inds"].size])
+        spans = [(clip.start_s, clip.end_s)] * len(lengths)
+        if self.span == "window":
+            times = results["timestamps_s"][results["frame_inds"].ravel()]
+            frame_s = 1 / results["avg_fps"]
+            spans = [(t.min(), t.max() + frame_s) for t in np.split(times, np.cumsum(lengths)[:-1])]
+        by_span = {}
+        for span in set(spans):
+            stretch = poses.between(*span)
+            by_span[span] = self.buffers(stretch.reversed() if results.get("reversed") else stretch)
+        return {**results, "motion_buffers": torch.from_numpy(np.stack([by_span[s] for s in spans]))}
+
+
+@TRANSFORMS.register_module()
+class PackClipInputs(BaseTransform):
+    """Packs uint8 frames or joints, and each frame's targets, for `HTTRecognizer`."""
+
+    def transform(self, results: Results) -> Results:
+        sample = ActionDataSample(metainfo={k: results[k] for k in ("clip_lengths", "clip_name")})
+        sample.set_gt_label(results["label"])
+        times = results["timestamps_s"][results["frame_inds"]]
+        hand_types = np.full(len(times), -1)
+        for start_s, end_s, type_id in results["hand_types"]:
+            hand_types[(times > start_s - 1e-3) & (times < end_s - 1e-3)] = type_id
+        sample.gt_hand_types = torch.from_numpy(hand_types)
+        sample.gt_objects = torch.from_numpy(np.tile(results["objects"], (len(times), 1)))
+        if "motion_buffers" in results:
+            sample.motion_buffers = results["motion_buffers"]
+        inputs = np.asarray(results["imgs"] if "imgs" in results else results["joints"])
+        return {"inputs": torch.from_numpy(inputs), "data_samples": sample}
