@@ -2,8 +2,15 @@
 _scales = [(side, 1333) for side in range(480, 801, 32)]
 _resize = dict(type="RandomChoiceResize", scales=_scales, keep_ratio=True)
 _crop = [
-    dict(type="RandomChoiceResize", scales=[(400, 4200), (500, 4200), (600, 4200)], keep_ratio=True),
-    dict(type="RandomCrop", crop_type="absolute_range", crop_size=(384, 600), allow_negative_crop=True),
+    dict(
+        type="RandomChoiceResize", scales=[(400, 4200), (500, 4200), (600, 4200)], keep_ratio=True
+    ),
+    dict(
+        type="RandomCrop",
+        crop_type="absolute_range",
+        crop_size=(384, 600),
+        allow_negative_crop=True,
+    ),
     _resize,
 ]
 train_pipeline = [

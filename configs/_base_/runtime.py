@@ -6,6 +6,7 @@ default_hooks = dict(
     sampler_seed=dict(type="DistSamplerSeedHook"),
     checkpoint=dict(type="mmhand.SafeCheckpointHook", interval=1, max_keep_ckpts=3),
     precision=dict(type="mmhand.PrecisionHook", precision="auto"),
+    cpu_memory=dict(type="mmhand.CpuMemoryHook"),
     epoch_seed=dict(type="mmhand.EpochSeedHook"),
     finite_loss=dict(type="mmhand.FiniteLossHook"),
 )

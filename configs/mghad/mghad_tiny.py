@@ -1,4 +1,4 @@
-# MG-HAD for a laptop's CPU: ImageNet ResNet-18, two scales, 1 + 3 layers, 256x192.
+# MG-HAD for a laptop's CPU: three stages of an ImageNet ResNet-18, two scales, 1 + 3 layers, 256x192.
 _base_ = "../_base_/mghad.py"
 
 _width = 128
@@ -9,11 +9,14 @@ model = dict(
     num_feature_levels=2,
     backbone=dict(
         depth=18,
-        out_indices=(2, 3),
+        num_stages=3,
+        strides=(1, 2, 2),
+        dilations=(1, 1, 1),
+        out_indices=(2,),
         frozen_stages=2,
         init_cfg=dict(type="Pretrained", checkpoint="hf://timm/resnet18.tv_in1k"),
     ),
-    neck=dict(in_channels=[256, 512], out_channels=_width, num_outs=2),
+    neck=dict(in_channels=[256], out_channels=_width, num_outs=2),
     positional_encoding=dict(num_feats=_width // 2),
     encoder=dict(num_layers=1, layer_cfg=dict(self_attn_cfg=_deformable, ffn_cfg=_ffn)),
     decoder=dict(
@@ -41,10 +44,10 @@ train_dataloader = dict(batch_size=4, num_workers=0, dataset=dict(pipeline=train
 val_dataloader = dict(batch_size=4, num_workers=0, dataset=dict(pipeline=test_pipeline))
 test_dataloader = val_dataloader
 
-_epochs = 10
+_epochs = 13
 optim_wrapper = dict(
     optimizer=dict(lr=8e-4),
-    paramwise_cfg=dict(custom_keys=dict(backbone=dict(lr_mult=0.1))),
+    paramwise_cfg=dict(custom_keys=dict(backbone=dict(lr_mult=0.2))),
 )
 train_cfg = dict(max_epochs=_epochs, val_interval=_epochs)
 param_scheduler = [

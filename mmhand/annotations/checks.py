@@ -58,7 +58,9 @@ def check_clips(annotations: ClipSet, *, videos: bool = True, poses: bool = True
             durations[path] = None
             try:
                 is_video = path == clip.video
-                source = open_video(path, folder_fps=clip.folder_fps) if is_video else clip_poses(clip)
+                source = (
+                    open_video(path, folder_fps=clip.folder_fps) if is_video else clip_poses(clip)
+                )
                 durations[path] = source.duration_s
             except InputError as error:
                 annotations.problems.error(clip.file, clip.row, str(error))

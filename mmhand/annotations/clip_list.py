@@ -40,7 +40,9 @@ def _items(cell: str) -> list[str]:
 def _hand_types(cell: str) -> tuple[HandTypeSpan, ...]:
     spans = [(item, _TYPED_SPAN.fullmatch(item)) for item in _items(cell)]
     if len(spans) > 1 and not all(match for _, match in spans):
-        raise ValueError(f"hand_type {shorten(cell)} is neither one name nor 'start-end: name; ...'")
+        raise ValueError(
+            f"hand_type {shorten(cell)} is neither one name nor 'start-end: name; ...'"
+        )
     return tuple(
         HandTypeSpan(float(match[1]), float(match[2]), match[3])
         if match
@@ -53,7 +55,9 @@ def read_clip_list(path: Path, root: Path | None = None) -> ClipSet:
     """Paths in the list are relative to `root`, by default its own folder."""
     root = path.parent if root is None else root
     result = ClipSet(path)
-    table = Table(path, REQUIRED_COLUMNS, OPTIONAL_COLUMNS, aliases=_ALIASES, problems=result.problems)
+    table = Table(
+        path, REQUIRED_COLUMNS, OPTIONAL_COLUMNS, aliases=_ALIASES, problems=result.problems
+    )
     sources: dict[tuple[str, str], tuple[Path, Path]] = {}
 
     def locate(video_cell: str, poses_cell: str) -> tuple[Path, Path]:
@@ -76,7 +80,9 @@ def read_clip_list(path: Path, root: Path | None = None) -> ClipSet:
             if folder_fps <= 0:
                 raise ValueError(f"has an fps of {folder_fps:g}")
             video_path, poses_path = locate(video, poses)
-            clip = Clip(video_path, start_s, end_s, cell_text(label) or None, poses_path, str(path), row)
+            clip = Clip(
+                video_path, start_s, end_s, cell_text(label) or None, poses_path, str(path), row
+            )
             result.clips.append(
                 clip._replace(
                     subject=cell_text(subject),
@@ -168,5 +174,7 @@ def write_clip_list(path: Path, clips: Sequence[Clip]) -> None:
 
     header = (*REQUIRED_COLUMNS, *OPTIONAL_COLUMNS)
     rows = [cells(clip) for clip in clips]
-    used = [i for i, name in enumerate(header) if name in REQUIRED_COLUMNS or any(r[i] for r in rows)]
+    used = [
+        i for i, name in enumerate(header) if name in REQUIRED_COLUMNS or any(r[i] for r in rows)
+    ]
     write_csv(path, [header[i] for i in used], ([row[i] for i in used] for row in rows))

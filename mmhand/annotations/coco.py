@@ -60,7 +60,9 @@ def _frame(image: Any) -> Frame:
     size = (int(image["width"]), int(image["height"])) if image.get("width") else None
     if size and min(size) <= 0:
         raise ValueError(f"its size is {size}")
-    unboxed = [Region(coarse and str(coarse), str(fine), None) for coarse, fine in image.get("unboxed", ())]
+    unboxed = [
+        Region(coarse and str(coarse), str(fine), None) for coarse, fine in image.get("unboxed", ())
+    ]
     name = image["file_name"].replace("\\", "/")
     return Frame(name, tuple(unboxed), f"image {image['id']}", size, str(image.get("video", "")))
 
@@ -72,7 +74,9 @@ def read_coco(path: Path, content: Any = None) -> FrameSet:
         if not isinstance(content, dict) or not isinstance(content.get(key), list):
             raise InputError(f"{path}: not a COCO file: it has no list of {key}")
     info = content.get("info")
-    version = info.get("mmhand_format", FORMAT_VERSION) if isinstance(info, dict) else FORMAT_VERSION
+    version = (
+        info.get("mmhand_format", FORMAT_VERSION) if isinstance(info, dict) else FORMAT_VERSION
+    )
     if version != FORMAT_VERSION:
         raise InputError(f"{path}: its format is {version}, and this mmhand reads {FORMAT_VERSION}")
 

@@ -83,7 +83,9 @@ def read_elan(path: Path, tiers: Sequence[str] = ()) -> ClipSet:
                 if not label:
                     raise ValueError(f"from {start_s:g} to {end_s:g} s has no text")
                 subject = tier.get("PARTICIPANT", "").strip()
-                result.clips.append(Clip(video, start_s, end_s, label, video, str(path), place, subject))
+                result.clips.append(
+                    Clip(video, start_s, end_s, label, video, str(path), place, subject)
+                )
             except (ValueError, OverflowError) as error:
                 result.problems.error(path, place, str(error))
     if not result.clips and not result.problems:

@@ -120,7 +120,9 @@ class _RowReader:
     def frame(self, cells: list[str]) -> Frame | None:
         video, image, (timestamp, clip, verbs) = cells[0], cells[1], cells[-3:]
         if not (_is_plain_name(video) and _is_plain_name(image)):
-            self.error(f"{shorten(video)} and {shorten(image)} are not a video's and a frame's name")
+            self.error(
+                f"{shorten(video)} and {shorten(image)} are not a video's and a frame's name"
+            )
             return None
         time_s, clip_label = None, None
         try:
@@ -130,7 +132,9 @@ class _RowReader:
             self.warn(f"the timestamp or the clip's label is not used: {error}")
         video, clip = sys.intern(video), sys.intern(clip)
         regions = self.regions(cells)
-        return Frame(f"{video}/{image}", regions, self.row, None, video, time_s, clip, clip_label or "")
+        return Frame(
+            f"{video}/{image}", regions, self.row, None, video, time_s, clip, clip_label or ""
+        )
 
 
 def _is_plain_name(name: str) -> bool:

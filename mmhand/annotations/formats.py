@@ -73,7 +73,9 @@ def layout_of(root: Path) -> str | None:
         "fpha": (fpha.SPLIT_FILE,),
         "h2o": h2o.LABEL_FOLDERS,
     }
-    return next((name for name, any_of in markers.items() if any((root / m).exists() for m in any_of)), None)
+    return next(
+        (name for name, any_of in markers.items() if any((root / m).exists() for m in any_of)), None
+    )
 
 
 def read_layout(name: str, root: Path, poses: PoseSource = "estimated") -> dict[str, ClipSet]:

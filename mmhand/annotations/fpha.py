@@ -32,7 +32,9 @@ def read_fpha(root: Path, split: str | None = None, *, poses: PoseSource = "esti
     path = require(root / SPLIT_FILE, "FPHA")
     objects = _read_actions(root / "action_object_info.txt")
     result = ClipSet(path, [], list(objects), list(dict.fromkeys(objects.values())))
-    measured = next((root / n for n in _POSE_FOLDERS if (root / n).is_dir()), root / _POSE_FOLDERS[1])
+    measured = next(
+        (root / n for n in _POSE_FOLDERS if (root / n).is_dir()), root / _POSE_FOLDERS[1]
+    )
 
     section = "train"
     for row, (sequence, *_) in list(read_words(path))[1:]:
@@ -40,7 +42,9 @@ def read_fpha(root: Path, split: str | None = None, *, poses: PoseSource = "esti
         if sequence.lower().startswith("test"):
             section = "test"
         elif len(parts) != 3 or parts[1] not in objects:
-            result.problems.error(path, row, f"{sequence} is not subject/action/repeat of a known action")
+            result.problems.error(
+                path, row, f"{sequence} is not subject/action/repeat of a known action"
+            )
         elif split in (None, section):
             frames = root / "Video_files" / sequence / "color"
             pose_path = measured / sequence / FPHA_SKELETON

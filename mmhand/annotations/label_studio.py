@@ -36,8 +36,16 @@ def _media_name(task: Task, is_media: Callable[[Path], bool]) -> str:
 
 
 def has_boxes(tasks: list[Any]) -> bool:
-    data = [task["data"] for task in tasks if isinstance(task, dict) and isinstance(task.get("data"), dict)]
-    names = [Path(str(value).rpartition("?d=")[2].partition("?")[0]) for d in data for value in d.values()]
+    data = [
+        task["data"]
+        for task in tasks
+        if isinstance(task, dict) and isinstance(task.get("data"), dict)
+    ]
+    names = [
+        Path(str(value).rpartition("?d=")[2].partition("?")[0])
+        for d in data
+        for value in d.values()
+    ]
     return any(map(is_image_file, names)) and not any(map(is_video_file, names))
 
 
@@ -54,7 +62,9 @@ def _read_tasks(
                 continue
             if len(finished) > 1:
                 problems.warn(path, place, f"has {len(finished)} annotations; the newest is used")
-            newest = max(finished, key=lambda a: (bool(a.get("ground_truth")), a.get("updated_at") or ""))
+            newest = max(
+                finished, key=lambda a: (bool(a.get("ground_truth")), a.get("updated_at") or "")
+            )
             read(task, newest["result"], place)
         except MALFORMED as error:
             problems.error(path, place, describe(error))
@@ -79,10 +89,15 @@ def _region(parts: Results) -> Region:
     percent = parts[0]["value"]
     across, down = parts[0]["original_width"] / 100, parts[0]["original_height"] / 100
     box = checked_box(
-        percent["x"] * across, percent["y"] * down, percent["width"] * across, percent["height"] * down
+        percent["x"] * across,
+        percent["y"] * down,
+        percent["width"] * across,
+        percent["height"] * down,
     )
     label = canonical_label(_only(labels, "labels"))
-    return Region(label, triplet_of(attributes), box) if label in REGIONS else Region(None, label, box)
+    return (
+        Region(label, triplet_of(attributes), box) if label in REGIONS else Region(None, label, box)
+    )
 
 
 def read_label_studio_boxes(path: Path, tasks: list[Any]) -> FrameSet:
@@ -117,10 +132,14 @@ def _ranges(results: Results, fps: float | None) -> Iterator[tuple[float, float,
         elif "labels" in value and "start" in value:
             yield float(value["start"]), float(value["end"]), _only(value["labels"], "labels")
         elif "sequence" in value:
-            raise ValueError("has boxes on a video; label frames as images, or times with TimelineLabels")
+            raise ValueError(
+                "has boxes on a video; label frames as images, or times with TimelineLabels"
+            )
 
 
-def read_label_studio_ranges(path: Path, tasks: list[Any], frame_rate: float | None = None) -> ClipSet:
+def read_label_studio_ranges(
+    path: Path, tasks: list[Any], frame_rate: float | None = None
+) -> ClipSet:
     """Each clip's video is the name in the export, which `locate_videos` turns into a file."""
     result = ClipSet(path)
 

@@ -57,7 +57,9 @@ def read_fpha_poses(path: Path, frames: int) -> Poses:
     world = rows[:, 1:].reshape(-1, 21, 3)[:, _FPHA_JOINTS]
     points = np.full((frames + 1, 2, 21, 3), np.nan)
     rotation, shift = _FPHA_WORLD_TO_CAMERA_MM[:, :3], _FPHA_WORLD_TO_CAMERA_MM[:, 3]
-    points[index, 1] = np.where(world.any((1, 2), keepdims=True), world @ rotation.T + shift, np.nan)
+    points[index, 1] = np.where(
+        world.any((1, 2), keepdims=True), world @ rotation.T + shift, np.nan
+    )
     return _seen_by(_FPHA_CAMERA, points[:frames] / 1000, "FPHA magnetic sensors")
 
 

@@ -90,7 +90,10 @@ def prepare_boxes(
         with atomic_path(out / "images" / frame.image) as partial:
             shutil.copyfile(source, partial)
     classes = class_list(name for annotations in sets for name in annotations.classes)
-    splits = {name: [f for f, h in zip(ordered, held) if h == (name == "val")] for name in ("train", "val")}
+    splits = {
+        name: [f for f, h in zip(ordered, held) if h == (name == "val")]
+        for name in ("train", "val")
+    }
     for name, members in splits.items():
         write_coco(out / f"{name}.json", members, classes)
     return splits, problems

@@ -50,7 +50,9 @@ def locate_videos(annotations: ClipSet, folders: Sequence[Path]) -> None:
                 places[clip.video] = index.find(str(clip.video))
             except ValueError as error:
                 annotations.problems.error(clip.file, clip.row, f"{error}; see --videos")
-    annotations.clips = [clip._replace(video=places[clip.video].resolve()) for clip in annotations.clips]
+    annotations.clips = [
+        clip._replace(video=places[clip.video].resolve()) for clip in annotations.clips
+    ]
 
 
 def place_poses(annotations: ClipSet, out: Path, folders: Sequence[Path] = ()) -> None:
@@ -70,7 +72,9 @@ def place_poses(annotations: ClipSet, out: Path, folders: Sequence[Path] = ()) -
                 mirrored = own.with_name(beside.name)
                 places[video] = next((path for path in (beside, mirrored) if path.is_file()), own)
     annotations.clips = [
-        clip if clip.poses.name.endswith(".npz") and clip.poses.is_file() else clip._replace(poses=places[clip.video])
+        clip
+        if clip.poses.name.endswith(".npz") and clip.poses.is_file()
+        else clip._replace(poses=places[clip.video])
         for clip in annotations.clips
     ]
 
@@ -112,7 +116,10 @@ def _split(annotations: ClipSet, share: float, named: Sequence[str]) -> dict[str
         held = tail(len(clips), share)
         cause = "all clips are from one video, so its last part is the validation set"
         annotations.problems.warn(annotations.path, None, f"{cause}, and will flatter a model")
-    splits = {"train": [c for c, h in zip(clips, held) if not h], "val": [c for c, h in zip(clips, held) if h]}
+    splits = {
+        "train": [c for c, h in zip(clips, held) if not h],
+        "val": [c for c, h in zip(clips, held) if h],
+    }
     if unseen := {clip.label for clip in clips} - {clip.label for clip in splits["train"]}:
         annotations.problems.warn(annotations.path, None, f"no training clip is of {unseen}")
     return splits
@@ -150,7 +157,9 @@ def prepare_clips(
     return splits
 
 
-def _write_splits(out: Path, splits: Mapping[str, Sequence[Clip]], opposites: Sequence[Pair]) -> None:
+def _write_splits(
+    out: Path, splits: Mapping[str, Sequence[Clip]], opposites: Sequence[Pair]
+) -> None:
     for name, clips in splits.items():
         write_clip_list(out / f"{name}.csv", clips)
     trained = {clip.label for clip in splits["train"]}

@@ -178,5 +178,7 @@ def _write_hands_and_objects(
         return
     classes = class_list(name for each in objects.values() for name in each.classes)
     for split, annotations in objects.items():
-        frames = [f._replace(size=placed[f.image].size) for f in annotations.frames if f.image in placed]
+        frames = [
+            f._replace(size=placed[f.image].size) for f in annotations.frames if f.image in placed
+        ]
         write_coco(out / f"objects_{split}.json", frames, classes)

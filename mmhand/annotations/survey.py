@@ -21,8 +21,14 @@ from mmhand.media.poses import HANDS, is_pose_file, load_poses
 def _files_in(folder: Path) -> list[Path]:
     """A prepared folder's hand and object boxes are another task, and are checked by name."""
     files = [*sorted(folder.glob("*")), *sorted(folder.glob("annotations/*"))]
-    wanted = (path for path in files if path.suffix.lower() in ANNOTATION_SUFFIXES or is_pose_file(path))
-    return [p for p in wanted if p.name != OPPOSITES_FILE and not p.name.startswith((".", "~$", "objects_"))]
+    wanted = (
+        path for path in files if path.suffix.lower() in ANNOTATION_SUFFIXES or is_pose_file(path)
+    )
+    return [
+        p
+        for p in wanted
+        if p.name != OPPOSITES_FILE and not p.name.startswith((".", "~$", "objects_"))
+    ]
 
 
 def _check_frame_media(annotations: FrameSet, images: Path | None) -> bool:

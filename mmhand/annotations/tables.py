@@ -61,7 +61,9 @@ def _text_rows(path: Path, separator: str) -> Iterator[list[str]]:
     try:
         yield from reader
     except csv.Error as error:
-        raise InputError(f"{path}, line {reader.line_num}: {error}; is a quote left open?") from None
+        raise InputError(
+            f"{path}, line {reader.line_num}: {error}; is a quote left open?"
+        ) from None
 
 
 def _workbook_rows(path: Path) -> Iterator[list[str]]:
@@ -115,7 +117,9 @@ class Table:
 
     def _keys(self, cells: Iterable[str]) -> list[str]:
         own = [column_key(cell) for cell in cells]
-        return [key if self._aliases.get(key) in own else self._aliases.get(key, key) for key in own]
+        return [
+            key if self._aliases.get(key) in own else self._aliases.get(key, key) for key in own
+        ]
 
     def _rows(self) -> Iterator[list[str]]:
         if self.path.suffix.lower() == ".xlsx":
@@ -162,7 +166,9 @@ class Table:
         clock = _CLOCK.fullmatch(cell.replace(",", "."))
         if clock is None:
             return self.number(cell)
-        return functools.reduce(lambda total, part: total * 60 + float(part or 0), clock.groups(), 0.0)
+        return functools.reduce(
+            lambda total, part: total * 60 + float(part or 0), clock.groups(), 0.0
+        )
 
 
 class MissingColumns(InputError):
@@ -173,7 +179,9 @@ class MissingColumns(InputError):
 
 def unguarded(cell: str) -> str:
     """Undo `spreadsheet_text`."""
-    return cell[1:] if cell.startswith("'") and cell.lstrip("'").startswith(FORMULA_STARTS) else cell
+    return (
+        cell[1:] if cell.startswith("'") and cell.lstrip("'").startswith(FORMULA_STARTS) else cell
+    )
 
 
 def cell_text(cell: str) -> str:

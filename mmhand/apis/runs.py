@@ -82,6 +82,8 @@ def test(cfg: Config, checkpoint: PathLike, *, data: PathLike | None = None) -> 
             metric.setdefault("out_dir", str(work_dir_of(cfg)))
     metrics = _runner_from_checkpoint(cfg, checkpoint).test()
     if is_main_process():
-        plain = {key: getattr(value, "tolist", lambda v=value: v)() for key, value in metrics.items()}
+        plain = {
+            key: getattr(value, "tolist", lambda v=value: v)() for key, value in metrics.items()
+        }
         write_json(work_dir_of(cfg) / "metrics.json", plain, indent=2)
     return metrics

@@ -1,1 +1,2 @@
-def use_our_data_parts(cfg): pass
+def use_our_data_parts(cfg):
+    pass

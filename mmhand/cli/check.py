@@ -38,7 +38,9 @@ def _balance_lines(title: str, counts: dict[str, int]) -> list[str]:
         lines.append(f"{count:9,}  {bar:{_BAR_WIDTH}}  {name}")
     if rest := list(counts.values())[_CLASSES_SHOWN:]:
         rare = sum(count < _RARE_BELOW for count in rest)
-        lines.append(f"{sum(rest):9,}  in {len(rest)} more, {rare} of them with under {_RARE_BELOW}")
+        lines.append(
+            f"{sum(rest):9,}  in {len(rest)} more, {rare} of them with under {_RARE_BELOW}"
+        )
     return lines if shown else []
 
 
@@ -53,14 +55,20 @@ def _lines(report: dict[str, Any]) -> list[str]:
     elif "frames" in report:
         lines.append("no frames, {declared_classes:,} classes".format(**report))
     if "clips" in report:
-        lines.append("{clips:,} clips in {classes:,} classes, from {videos:,} videos".format(**report))
+        lines.append(
+            "{clips:,} clips in {classes:,} classes, from {videos:,} videos".format(**report)
+        )
         pairs = "; ".join(" / ".join(pair) for pair in report["opposites"])
         lines.append(f"opposite pairs: {pairs or 'none'}")
     for name, shares in report.get("hands_seen", {}).items():
-        lines.append("{}: left hand in {left:.0%} of frames, right in {right:.0%}".format(name, **shares))
+        lines.append(
+            "{}: left hand in {left:.0%} of frames, right in {right:.0%}".format(name, **shares)
+        )
     errors = sum(problem.severity == "error" for problem in report["problems"])
     has_media = report.get("frames") or report.get("clips")
-    unchecked = "; no images or videos were found to check" * bool(has_media and not report["media_checked"])
+    unchecked = "; no images or videos were found to check" * bool(
+        has_media and not report["media_checked"]
+    )
     return [*lines, f"{errors:,} errors, {len(report['problems']) - errors:,} warnings{unchecked}"]
 
 

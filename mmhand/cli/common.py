@@ -30,7 +30,9 @@ def share(text: str) -> float:
 
 def printable(text: object) -> str:
     """A label or a file name may hold characters that a terminal would obey."""
-    return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff]", lambda m: ascii(m[0])[1:-1], str(text))
+    return re.sub(
+        r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff]", lambda m: ascii(m[0])[1:-1], str(text)
+    )
 
 
 def warn(message: object, kind: str = "warning") -> None:

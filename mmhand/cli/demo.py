@@ -1,1 +1,28 @@
-def add_commands(c): pass
+"""``mmhand demo``."""
+
+import argparse
+from pathlib import Path
+from typing import Any
+
+from mmhand.cli.common import add_command
+
+
+def add_commands(commands: Any) -> None:
+    summary = "train and test both models on synthetic data, with no download"
+    parser = add_command(commands, "demo", _demo, summary)
+    parser.add_argument("--out", type=Path, default=Path("work_dirs/demo"), help="work_dirs/demo")
+
+
+def _demo(args: argparse.Namespace) -> None:
+    from mmhand.apis.demo import NOTICE, run_demo
+
+    scores = run_demo(args.out, lambda line: print(line, flush=True))
+    detection, recognition = scores["detection"], scores["recognition"]
+    print(
+        "\nOn frames and people that training did not see:\n"
+        f"    MG-HAD     mixed AP50 {detection['fha/mixed_mAP_50']:.2f}, "
+        f"mixed mAP {detection['fha/mixed_mAP']:.2f}\n"
+        f"    HTT + BMP  top-1 {recognition['acc/top1']:.0%}, "
+        f"on opposite pairs {recognition['acc/opposite_top1']:.0%}\n"
+        f"{NOTICE}\n\nOpen {args.out / 'report.html'}"
+    )

@@ -21,7 +21,9 @@ def add_estimator_options(parser: argparse.ArgumentParser) -> None:
 
 def add_commands(commands: Any) -> None:
     parser = add_command(commands, "pose", _pose, "estimate or import hand poses for videos")
-    parser.add_argument("videos", nargs="+", type=Path, help="videos, frame folders, or folders of them")
+    parser.add_argument(
+        "videos", nargs="+", type=Path, help="videos, frame folders, or folders of them"
+    )
     parser.add_argument("--out", type=Path, required=True, help="gets NAME.poses.npz for each")
     add_estimator_options(parser)
     parser.add_argument("--folder-fps", type=positive, default=30.0, help="of frame folders (30)")
@@ -41,7 +43,9 @@ def _report(path: Path, poses: "Poses", note: str = "") -> None:
     print(printable(f"{path}: {seen}{note}"), flush=True)
 
 
-def run_pose_jobs(jobs: Sequence["PoseJob"], args: argparse.Namespace, overwrite: bool = False) -> int:
+def run_pose_jobs(
+    jobs: Sequence["PoseJob"], args: argparse.Namespace, overwrite: bool = False
+) -> int:
     """A bad video is reported and the rest are finished. Returns the exit status."""
     from mmhand.media.estimator import PoseEstimator
     from mmhand.media.pose_jobs import finished_poses

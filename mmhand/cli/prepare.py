@@ -53,7 +53,9 @@ def _add_tool(formats: Any, name: str) -> argparse.ArgumentParser:
             default=name != "clips",
             help="make a class of the stretches between the clips",
         )
-        parser.add_argument("--poses", nargs="+", type=Path, default=[], help="folders of pose files")
+        parser.add_argument(
+            "--poses", nargs="+", type=Path, default=[], help="folders of pose files"
+        )
         _add_pose_options(parser)
     return parser
 
@@ -68,7 +70,9 @@ def add_commands(commands: Any) -> None:
     parser = add_command(formats, "fha-kitchens", _prepare_fha, "FHA-Kitchens' CSV files")
     parser.add_argument("--train", type=Path, help="the training annotations")
     parser.add_argument("--val", type=Path, help="the validation annotations")
-    parser.add_argument("--videos", type=Path, required=True, help="has NAME.mp4, or NAME/ of frames")
+    parser.add_argument(
+        "--videos", type=Path, required=True, help="has NAME.mp4, or NAME/ of frames"
+    )
     parser.add_argument("--vocabulary", type=Path, help="action_triplet.csv, for all 878 triplets")
     parser.add_argument("--skip-missing", action="store_true", help="leave out absent videos")
     parsers.append(parser)
@@ -93,14 +97,18 @@ def _refuse_to_overwrite(args: argparse.Namespace) -> None:
             raise InputError(f"{path}: exists; --overwrite replaces it")
 
 
-def _report(out: Path, problems: "Problems", splits: Mapping[str, Sequence[Any]], unit: str) -> None:
+def _report(
+    out: Path, problems: "Problems", splits: Mapping[str, Sequence[Any]], unit: str
+) -> None:
     for line in problems.summary(shown=10):
         warn(line)
     sizes = ", ".join(f"{len(members):,} {name}" for name, members in splits.items())
     print(printable(f"Prepared {out}" + f": {sizes} {unit}" * bool(splits)))
 
 
-def _estimate_missing_poses(splits: Mapping[str, Sequence["Clip"]], args: argparse.Namespace) -> int:
+def _estimate_missing_poses(
+    splits: Mapping[str, Sequence["Clip"]], args: argparse.Namespace
+) -> int:
     from mmhand.media.pose_jobs import PoseJob
 
     clips = (clip for members in splits.values() for clip in members)
@@ -156,7 +164,9 @@ def _prepare_own(args: argparse.Namespace) -> int:
     if boxes:
         folders = args.media * (len(files) if len(args.media) == 1 else 1)
         folders = folders or list(map(default_image_folder, files))
-        frames, problems = prepare_boxes(boxes, folders, args.out, val_share=args.val_share, val=args.val)
+        frames, problems = prepare_boxes(
+            boxes, folders, args.out, val_share=args.val_share, val=args.val
+        )
         _report(args.out, problems, frames, "frames")
         return 0
     annotations = merged(clips)

@@ -43,7 +43,9 @@ def roi_align_backward(
     grad_input.copy_(_gradient(lambda zeros: _roi_align(zeros, rois, options), grad_input, grad))
 
 
-def _focal_loss(logits: Tensor, labels: Tensor, weight: Tensor, gamma: float, alpha: float) -> Tensor:
+def _focal_loss(
+    logits: Tensor, labels: Tensor, weight: Tensor, gamma: float, alpha: float
+) -> Tensor:
     targets = labels[:, None] == torch.arange(logits.shape[1], device=logits.device)
     loss = torchvision.ops.sigmoid_focal_loss(logits.float(), targets.float(), alpha, gamma)
     return loss * weight[labels, None] if weight.numel() else loss

@@ -110,7 +110,9 @@ def _layer_losses(
     # Every logit is scored as a negative, and the few positives are then put right.
     alpha, gamma = head.loss_cls.alpha, head.loss_cls.gamma
     positives = logits[layer, image, query, targets.labels[truth]]
-    focal = (1 - alpha) * (_penalty(logits, gamma).sum((1, 2, 3)) - _penalty(positives, gamma).sum(1))
+    focal = (1 - alpha) * (
+        _penalty(logits, gamma).sum((1, 2, 3)) - _penalty(positives, gamma).sum(1)
+    )
     focal = (focal + alpha * _penalty(-positives, gamma).sum(1)) * head.loss_cls.loss_weight
 
     matched, scale = boxes[layer, image, query], targets.scale[truth]

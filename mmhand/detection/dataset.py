@@ -51,7 +51,9 @@ class FHAKitchensDataset(BaseDetDataset):
         given = [canonical_label(name) for name in self._metainfo.get("classes") or ()]
         classes = given or self._wanted(annotations.classes)
         regions = (region for frame in annotations.frames for region in frame.regions if region.box)
-        unknown = {name for region in regions for name in self._wanted(region.labels)} - set(classes)
+        unknown = {name for region in regions for name in self._wanted(region.labels)} - set(
+            classes
+        )
         if unknown and not self.test_mode:
             raise InputError(f"{self.ann_file}: the model has no class for {sorted(unknown)[:5]}")
         classes = extended(classes, unknown)
@@ -82,7 +84,11 @@ class FHAKitchensDataset(BaseDetDataset):
         if region.box is None:
             return []
         return [
-            {"bbox": list(region.box), "bbox_label": self._ids[name], "ignore_flag": int(region.crowd)}
+            {
+                "bbox": list(region.box),
+                "bbox_label": self._ids[name],
+                "ignore_flag": int(region.crowd),
+            }
             for name in self._wanted(region.labels)
         ]
 

@@ -27,7 +27,9 @@ class MGHAD(DINO):
         fast_backbone: False leaves the backbone exactly as mmdet builds it.
     """
 
-    def __init__(self, *, dn_cfg: dict[str, Any], fast_backbone: bool = True, **stock_options: Any) -> None:
+    def __init__(
+        self, *, dn_cfg: dict[str, Any], fast_backbone: bool = True, **stock_options: Any
+    ) -> None:
         placeholder = {"group_cfg": {"num_dn_queries": 1}}
         super().__init__(dn_cfg=placeholder, **copy.deepcopy(stock_options))
         self.dn_query_generator = HOST_MODELS.build(

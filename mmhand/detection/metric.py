@@ -35,8 +35,14 @@ def average_precisions(results: Sequence[ImageResult], class_ids: np.ndarray) ->
     annotations: list[dict[str, Any]] = []
     detections = []
     for image_id, result in enumerate(results, 1):
-        for box, (label, crowd) in zip(_as_xywh(result.truth).tolist(), result.truth[:, 4:].tolist()):
-            annotation = {"image_id": image_id, "category_id": int(label) + 1, "iscrowd": int(crowd)}
+        for box, (label, crowd) in zip(
+            _as_xywh(result.truth).tolist(), result.truth[:, 4:].tolist()
+        ):
+            annotation = {
+                "image_id": image_id,
+                "category_id": int(label) + 1,
+                "iscrowd": int(crowd),
+            }
             annotations.append(
                 {**annotation, "id": len(annotations) + 1, "bbox": box, "area": box[2] * box[3]}
             )

@@ -2,11 +2,13 @@
 
 from mmhand.engine.checkpoint_hook import SafeCheckpointHook
 from mmhand.engine.hooks import EpochSeedHook, FiniteLossHook, keep_torch_seed
+from mmhand.engine.memory import CpuMemoryHook
 from mmhand.engine.optimizer import MergedGroupsConstructor
 from mmhand.engine.precision import PrecisionHook
 from mmhand.engine.pretrained import load_from_hub
 
 __all__ = [
+    "CpuMemoryHook",
     "EpochSeedHook",
     "FiniteLossHook",
     "MergedGroupsConstructor",

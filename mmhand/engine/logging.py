@@ -32,8 +32,11 @@ def report_problems(problems: Problems) -> None:
 
 def text_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
     """Names to the left, numbers to the right."""
-    lines = [[f"{c:.3f}" if isinstance(c, float) else str(c) for c in row] for row in (header, *rows)]
+    lines = [
+        [f"{c:.3f}" if isinstance(c, float) else str(c) for c in row] for row in (header, *rows)
+    ]
     widths = [max(map(len, column)) for column in zip(*lines)]
     return "\n".join(
-        "  ".join([line[0].ljust(widths[0]), *map(str.rjust, line[1:], widths[1:])]) for line in lines
+        "  ".join([line[0].ljust(widths[0]), *map(str.rjust, line[1:], widths[1:])])
+        for line in lines
     )

@@ -116,11 +116,19 @@ class PoseEstimator:
         _landmarker(self._model).close()  # a wrong model fails once, not for every video
 
     def _run_piece(
-        self, video: Video, indices: np.ndarray, first: int, tracker: HandTracker, stop: threading.Event, on_frame: Callable[[], None]
+        self,
+        video: Video,
+        indices: np.ndarray,
+        first: int,
+        tracker: HandTracker,
+        stop: threading.Event,
+        on_frame: Callable[[], None],
     ) -> None:
         import mediapipe
 
-        places = range(max(first - _WARM_UP_FRAMES, 0), min(first + _FRAMES_PER_PIECE, len(indices)))
+        places = range(
+            max(first - _WARM_UP_FRAMES, 0), min(first + _FRAMES_PER_PIECE, len(indices))
+        )
         frames = video.frames(indices[places], size=fitted_size(video.size, _MAX_SIDE))
         last_ms = -1
         with _landmarker(self._model) as landmarker:
@@ -134,7 +142,9 @@ class PoseEstimator:
                     tracker.add(place, _hands(result, video.size))
                     on_frame()
 
-    def estimate_all(self, videos: Sequence[Video], on_frame: Callable[[], None] = lambda: None) -> Iterator[Poses | InputError]:
+    def estimate_all(
+        self, videos: Sequence[Video], on_frame: Callable[[], None] = lambda: None
+    ) -> Iterator[Poses | InputError]:
         """Each video's poses, in order, or why it has none. `on_frame` is called from any thread."""
         stop, pool = threading.Event(), ThreadPoolExecutor(self._jobs)
         queue: list[tuple[HandTracker, list[Future[None]]]] = []
@@ -155,7 +165,10 @@ class PoseEstimator:
                 indices = frames_at_rate(video.timestamps_s, self._fps)
                 tracker = HandTracker(video.timestamps_s[indices], video.size)
                 firsts = range(0, len(indices), _FRAMES_PER_PIECE)
-                pieces = [pool.submit(self._run_piece, video, indices, f, tracker, stop, on_frame) for f in firsts]
+                pieces = [
+                    pool.submit(self._run_piece, video, indices, f, tracker, stop, on_frame)
+                    for f in firsts
+                ]
                 queue.append((tracker, pieces))
                 # Enough waiting work to fill the cores, and no more poses in memory than that.
                 while sum(len(waiting) for _, waiting in queue[1:]) >= self._jobs:

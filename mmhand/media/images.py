@@ -15,7 +15,9 @@ MAX_FRAME_SIDE = 16384
 
 def check_frame_size(path: Path, width: int, height: int) -> None:
     if max(width, height) > MAX_FRAME_SIDE:
-        raise InputError(f"{path}: {width}x{height} is past the limit of {MAX_FRAME_SIDE} px a side")
+        raise InputError(
+            f"{path}: {width}x{height} is past the limit of {MAX_FRAME_SIDE} px a side"
+        )
 
 
 def is_image_file(path: Path) -> bool:

@@ -37,7 +37,9 @@ def named_videos(inputs: Iterable[Path]) -> dict[Path, Path]:
 
 def plan_pose_jobs(inputs: Iterable[Path], out: Path, folder_fps: float) -> list[PoseJob]:
     names = named_videos(inputs)
-    return [PoseJob(video, out / f"{name}{POSE_SUFFIX}", folder_fps) for video, name in names.items()]
+    return [
+        PoseJob(video, out / f"{name}{POSE_SUFFIX}", folder_fps) for video, name in names.items()
+    ]
 
 
 def finished_poses(path: Path, video: Video, fps: float | None) -> Poses | None:

@@ -38,7 +38,12 @@ def _neighbours(position: float, size: int) -> Any:
 def _tokens(start: int, width: int, x0: int, x1: int, y0: int, y1: int) -> Any:
     """Unsigned, which spares Numba's test for negative indices."""
     upper, lower = start + y0 * width, start + y1 * width
-    return np.uint64(upper + x0), np.uint64(upper + x1), np.uint64(lower + x0), np.uint64(lower + x1)
+    return (
+        np.uint64(upper + x0),
+        np.uint64(upper + x1),
+        np.uint64(lower + x0),
+        np.uint64(lower + x1),
+    )
 
 
 @functools.cache
@@ -46,7 +51,9 @@ def _kernels(dim: int) -> tuple[Callable[..., None], Callable[..., None]]:
     """Compile for one head size: as a constant it turns each inner loop into a few vectors."""
     jit = numba.njit(parallel=True, fastmath=_FAST_MATH, cache=True, error_model="numpy")
 
-    def gather(value: Any, shapes: Any, starts: Any, locations: Any, weights: Any, out: Any) -> None:
+    def gather(
+        value: Any, shapes: Any, starts: Any, locations: Any, weights: Any, out: Any
+    ) -> None:
         batch, queries, heads, levels, points = weights.shape
         blocks = math.ceil(queries / _QUERIES_PER_TASK)
         for task in numba.prange(batch * heads * blocks):
@@ -145,7 +152,9 @@ def _by_head(value: Tensor, shapes: Tensor, starts: Tensor, dtype: torch.dtype) 
     """(batch, heads, tokens, dim): one head's maps then stay in the cache while it works."""
     if shapes.min() < 1 or starts.min() < 0 or (starts + shapes.prod(1)).max() > value.shape[1]:
         raise ValueError(f"maps of shapes {shapes.tolist()} do not fit {value.shape[1]} tokens")
-    return value.transpose(1, 2).to("cpu", dtype, memory_format=torch.contiguous_format).contiguous()
+    return (
+        value.transpose(1, 2).to("cpu", dtype, memory_format=torch.contiguous_format).contiguous()
+    )
 
 
 def forward(

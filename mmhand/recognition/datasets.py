@@ -58,9 +58,13 @@ class HandClipDataset(BaseDataset):
         unknown = {name for name in labels if name and name.casefold() not in self._class_ids}
         if not self.test_mode:
             if None in labels or len(meta["classes"]) < 2:
-                raise InputError(f"{annotations.path}: training needs labels, of two classes or more")
+                raise InputError(
+                    f"{annotations.path}: training needs labels, of two classes or more"
+                )
             if unknown:
-                raise InputError(f"{annotations.path}: the model has no class for {sorted(unknown)}")
+                raise InputError(
+                    f"{annotations.path}: the model has no class for {sorted(unknown)}"
+                )
         meta["classes"] = extended(meta["classes"], unknown)
         meta["opposites"] = [list(pair) for pair in meta["opposites"]]
         self._class_ids = {name.casefold(): index for index, name in enumerate(meta["classes"])}
@@ -83,7 +87,9 @@ class HandClipDataset(BaseDataset):
             "label": label,
             "opposite_label": self._opposite_ids[label] if clip.label else -1,
             "objects": np.array(in_use, np.float32),
-            "hand_types": [(*s[:2], types.index(s.name)) for s in clip.hand_types if s.name in types],
+            "hand_types": [
+                (*s[:2], types.index(s.name)) for s in clip.hand_types if s.name in types
+            ],
         }
 
 

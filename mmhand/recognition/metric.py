@@ -52,9 +52,13 @@ class BidirectionalMetric(BaseMetric):
                 (r["name"], classes[label] if label >= 0 else "", classes[best], r["scores"][best])
                 for r, label, best in zip(results, labels, predicted)
             )
-            write_csv(Path(self.out_dir, "predictions.csv"), ("clip", "label", "predicted", "score"), rows)
+            write_csv(
+                Path(self.out_dir, "predictions.csv"), ("clip", "label", "predicted", "score"), rows
+            )
         if (labels < 0).any():
-            print_log("These clips have no labels: predicted, not scored.", "current", logging.WARNING)
+            print_log(
+                "These clips have no labels: predicted, not scored.", "current", logging.WARNING
+            )
             return {}
 
         precision, _, f1, _ = precision_recall_fscore_support(

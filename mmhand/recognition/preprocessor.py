@@ -68,10 +68,14 @@ class ClipDataPreprocessor(BaseDataPreprocessor):
     def _augment(self, clip: Tensor, out: Tensor) -> None:
         """What the shift uncovers stays 0 in `out`, which is the mean colour."""
         limits = torch.tensor([self.max_shift, self.max_shift, *self.colour_jitter])
-        down, right, brightness, contrast, saturation, hue = ((torch.rand(6) * 2 - 1) * limits).tolist()
+        down, right, brightness, contrast, saturation, hue = (
+            (torch.rand(6) * 2 - 1) * limits
+        ).tolist()
         rows, to_rows = _shifted(clip.shape[1], down)
         columns, to_columns = _shifted(clip.shape[2], right)
-        matrix = colour_matrix((1 + brightness) * (1 + contrast), 1 + saturation, hue).to(out.device)
+        matrix = colour_matrix((1 + brightness) * (1 + contrast), 1 + saturation, hue).to(
+            out.device
+        )
         grey = -contrast * (1 + brightness) * clip[0, ::8, ::8].float().mean()
         # On the CPU, a few frames at a time stay in the cache through all the steps.
         chunk = len(clip) if clip.is_cuda else max(2**18 // clip[0].numel(), 1)

@@ -94,7 +94,9 @@ class HTTRecognizer(BaseRecognizer):
         maps = maps[-1] if isinstance(maps, tuple | list) else maps
         return (maps.mean((2, 3)) if maps.dim() == 4 else maps).float()
 
-    def encode_clips(self, features: Tensor, real: Tensor, buffers: Tensor | None) -> dict[str, Tensor]:
+    def encode_clips(
+        self, features: Tensor, real: Tensor, buffers: Tensor | None
+    ) -> dict[str, Tensor]:
         """Everything after the backbone.
 
         Args:

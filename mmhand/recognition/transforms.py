@@ -172,7 +172,10 @@ class MotionPriors(BaseTransform):
         for span in set(spans):
             stretch = poses.between(*span)
             by_span[span] = self.buffers(stretch.reversed() if results.get("reversed") else stretch)
-        return {**results, "motion_buffers": torch.from_numpy(np.stack([by_span[s] for s in spans]))}
+        return {
+            **results,
+            "motion_buffers": torch.from_numpy(np.stack([by_span[s] for s in spans])),
+        }
 
 
 @TRANSFORMS.register_module()

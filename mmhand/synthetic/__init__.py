@@ -1,0 +1,1 @@
+"""Renders synthetic demo data in the real on-disk formats."""

@@ -1,0 +1,30 @@
+"""Lets the CPU reuse freed memory, as torch's CUDA allocator does."""
+
+import ctypes
+import platform
+
+from mmengine.hooks import Hook
+from mmengine.runner import Runner
+
+from mmhand.engine.precision import bare_model
+from mmhand.registry import HOOKS
+
+# From glibc's malloc.h.
+_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
+
+
+def keep_freed_memory() -> None:
+    """glibc hands each large tensor back to the kernel, which must then zero it for the next."""
+    if platform.libc_ver()[0] == "glibc":
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(_M_MMAP_MAX, 0)
+        mallopt(_M_TRIM_THRESHOLD, -1)
+
+
+@HOOKS.register_module()
+class CpuMemoryHook(Hook):
+    """Speeds up a model on the CPU. The process then keeps its peak memory until it ends."""
+
+    def before_run(self, runner: Runner) -> None:
+        if next(bare_model(runner).parameters()).device.type == "cpu":
+            keep_freed_memory()

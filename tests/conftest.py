@@ -1,0 +1,76 @@
+import subprocess
+import sys
+import zipfile
+
+import pytest
+from hypothesis import settings
+
+from mmhand.annotations.prepare_fha import prepare_fha_kitchens
+from mmhand.cli import main
+from mmhand.files import atomic_path
+from mmhand.synthetic.kitchen import render_kitchens
+from mmhand.synthetic.workshop import render_workshop
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def cli(capsys):
+    """Runs a command in this process, checks its exit status, and returns what it printed."""
+
+    def run(*args, status=0):
+        capsys.readouterr()
+        code = main([str(arg) for arg in args])
+        printed = capsys.readouterr()
+        assert code == status, printed.out[-2000:] + printed.err[-2000:]
+        return printed
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def kitchens(tmp_path_factory):
+    """Synthetic videos with annotations in FHA-Kitchens' CSV format."""
+    folder = tmp_path_factory.mktemp("kitchens")
+    render_kitchens(folder, train_scenes=6, val_scenes=3)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def prepared(kitchens, tmp_path_factory):
+    out = tmp_path_factory.mktemp("prepared")
+    splits = {name: kitchens / f"{name}.csv" for name in ("train", "val")}
+    prepare_fha_kitchens(splits, kitchens / "videos", out)
+    return out
+
+
+@pytest.fixture(scope="session")
+def workshop(tmp_path_factory):
+    """Synthetic clips with poses, ready to train on."""
+    folder = tmp_path_factory.mktemp("workshop")
+    render_workshop(folder, train_videos=4, val_videos=1, repeats=1)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def hand_model(request, tmp_path_factory):
+    """A hand landmarker, assembled from the two networks in its makers' 0.10.21 wheel."""
+    model = request.config.cache.mkdir("mediapipe") / "hand_landmarker.task"
+    if not model.exists():
+        folder = tmp_path_factory.mktemp("wheel")
+        download = "pip download -q --no-deps --only-binary :all: --python-version 3.11 -d"
+        command = [sys.executable, "-m", *download.split(), folder, "mediapipe==0.10.21"]
+        subprocess.run(command, check=True, capture_output=True)
+        networks = {
+            "hand_detector": "palm_detection/palm_detection_full",
+            "hand_landmarks_detector": "hand_landmark/hand_landmark_full",
+        }
+        with (
+            zipfile.ZipFile(next(folder.glob("*.whl"))) as wheel,
+            atomic_path(model) as partial,
+            zipfile.ZipFile(partial, "w") as task,
+        ):
+            for name, source in networks.items():
+                task.writestr(f"{name}.tflite", wheel.read(f"mediapipe/modules/{source}.tflite"))
+    return model
