@@ -1,3 +1,5 @@
 Import:
   - configs/mghad/metafile.yml
   - configs/bmp/metafile.yml
+  - configs/fha_detection/metafile.yml
+  - configs/fha_recognition/metafile.yml

@@ -33,7 +33,7 @@ def cli(capsys):
 def kitchens(tmp_path_factory):
     """Synthetic videos with annotations in FHA-Kitchens' CSV format."""
     folder = tmp_path_factory.mktemp("kitchens")
-    render_kitchens(folder, train_scenes=6, val_scenes=3)
+    render_kitchens(folder, train_scenes=12, val_scenes=3)
     return folder
 
 
@@ -74,3 +74,39 @@ def hand_model(request, tmp_path_factory):
             for name, source in networks.items():
                 task.writestr(f"{name}.tflite", wheel.read(f"mediapipe/modules/{source}.tflite"))
     return model
+
+
+def _trained(tmp_path_factory, config, data, *options):
+    folder = tmp_path_factory.mktemp(config)
+    command = [
+        "train",
+        config,
+        "--data",
+        data,
+        "--work-dir",
+        folder,
+        "--no-pretrained",
+        "--seed",
+        0,
+    ]
+    assert main([*map(str, command), "--no-validate", "--cfg-options", *options]) == 0
+    return max(folder.glob("*.pth"))
+
+
+@pytest.fixture(scope="session")
+def detector(tmp_path_factory, prepared):
+    """A checkpoint that has taken a few steps, and knows nothing yet."""
+    small = "test_dataloader.dataset.pipeline.1.scale=(128,96)"
+    return _trained(tmp_path_factory, "mghad_tiny", prepared, "train_cfg.max_epochs=1", small)
+
+
+@pytest.fixture(scope="session")
+def recognizer(tmp_path_factory, workshop):
+    """Likewise."""
+    return _trained(tmp_path_factory, "bmp_tiny", workshop, "train_cfg.max_epochs=1")
+
+
+@pytest.fixture(scope="session")
+def pose_recognizer(tmp_path_factory, workshop):
+    """A checkpoint that has learned the synthetic workshop."""
+    return _trained(tmp_path_factory, "bmp_pose", workshop)

@@ -29,7 +29,6 @@ model = dict(
     ),
     dn_cfg=dict(group_cfg=dict(num_dn_queries=30)),
     bbox_head=dict(embed_dims=_width),
-    test_cfg=dict(max_per_img=50),
 )
 
 _resize = dict(type="Resize", scale=(256, 192), keep_ratio=True)
@@ -37,6 +36,13 @@ train_pipeline = [
     dict(type="LoadImageFromFile"),
     dict(type="LoadAnnotations", with_bbox=True),
     _resize,
+    dict(
+        type="RandomAffine",
+        max_rotate_degree=0,
+        max_shear_degree=0,
+        max_translate_ratio=0.08,
+        scaling_ratio_range=(0.88, 1.12),
+    ),
     dict(type="PackDetInputs"),
 ]
 test_pipeline = [dict(type="LoadImageFromFile"), _resize, dict(type="PackDetInputs")]

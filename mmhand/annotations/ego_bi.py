@@ -1,5 +1,6 @@
 """Ego-Bi in its authors' layout, as their loaders read it."""
 
+import dataclasses
 import math
 import re
 from pathlib import Path
@@ -9,7 +10,7 @@ from mmhand.annotations.layouts import check_option, estimated_poses, require
 from mmhand.annotations.records import Clip, ClipSet, HandTypeSpan
 from mmhand.annotations.tables import Table, read_words, shorten
 from mmhand.errors import InputError
-from mmhand.labels.hand_types import EGO_BI_HAND_TYPES, NO_HAND_TYPE
+from mmhand.labels.hand_types import EARLIER_TYPE, EGO_BI_HAND_TYPES, NO_HAND_TYPE
 from mmhand.media.images import list_images
 from mmhand.media.video import FRAME_FOLDER_FPS
 
@@ -57,7 +58,9 @@ def _parse_objects(cell: str, names: dict[int, str]) -> tuple[str, ...] | None:
     return tuple(names[int(each)] for each in ids) if cell else None
 
 
-def read_ego_bi(root: Path, split: str | None = None, *, test_subject: str = "hg") -> ClipSet:
+def read_ego_bi(
+    root: Path, split: str | None = None, *, test_subject: str = "hg", pose_folder: str = "poses"
+) -> ClipSet:
     """`root` is ``data_MHAV`` or its parent. Hand types are the right hand's, as in the paper's code.
 
     A typing slip in a sequence's hand types or objects costs only those labels, with a warning.
@@ -84,7 +87,7 @@ def read_ego_bi(root: Path, split: str | None = None, *, test_subject: str = "hg
         if frames is None:
             result.problems.warn(path, row, f"{name} has no {FRAMES_FOLDER}, so it is left out")
             continue
-        poses = estimated_poses(root, frames.parents[1].name, frames)
+        poses = estimated_poses(root, frames.parents[1].name, frames, pose_folder)
         clip = Clip(frames, 0.0, math.inf, actions[action], poses, str(path), row, subject)
         try:
             clip = clip._replace(objects=_parse_objects(object_ids, objects))
@@ -97,3 +100,16 @@ def read_ego_bi(root: Path, split: str | None = None, *, test_subject: str = "hg
         result.clips.append(clip)
     tidy_clips(result)
     return result
+
+
+def with_earlier_hand_types(annotations: ClipSet) -> ClipSet:
+    """A copy with the 31 types that the paper started from."""
+
+    def earlier(span: HandTypeSpan) -> HandTypeSpan:
+        return span._replace(name=EARLIER_TYPE.get(span.name, span.name))
+
+    clips = [
+        clip._replace(hand_types=tuple(map(earlier, clip.hand_types))) for clip in annotations.clips
+    ]
+    types = [name for name in annotations.declared_hand_types if name not in EARLIER_TYPE]
+    return dataclasses.replace(annotations, clips=clips, declared_hand_types=types)

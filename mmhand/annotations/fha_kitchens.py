@@ -146,7 +146,8 @@ def read_fha_csv(path: Path, boxes: Boxes = "regions") -> FrameSet:
     """Read the three interaction regions of each frame, or the hands and objects in them."""
     reader = _RowReader(path, boxes)
     by_image: dict[str, Frame] = {}
-    for reader.row, cells in reader.table:
+    for row, cells in reader.table:
+        reader.row = row
         frame = reader.frame(cells)
         if frame is None:
             continue

@@ -22,8 +22,8 @@ def check_option(name: str, value: str, allowed: Sequence[str]) -> None:
         raise InputError(f"{name} is one of {', '.join(allowed)}, not {value!r}")
 
 
-def estimated_poses(root: Path, sequence: str, frames: Path) -> Path:
+def estimated_poses(root: Path, sequence: str, frames: Path, folder: str = "poses") -> Path:
     """``poses/<sequence>.poses.npz``, unless `mmhand pose` on a parent folder has left one."""
-    named = root / "poses" / (sequence.replace("/", "_") + POSE_SUFFIX)
-    found = named if named.is_file() else find_poses(frames, root)
+    named = root / folder / (sequence.replace("/", "_") + POSE_SUFFIX)
+    found = named if named.is_file() or folder != "poses" else find_poses(frames, root)
     return found if found.is_file() else named

@@ -1,5 +1,6 @@
 """Turns time ranges on videos into a folder that a recogniser can train on."""
 
+import itertools
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -93,7 +94,9 @@ def background_clips(clips: Sequence[Clip]) -> Iterator[Clip]:
             if (gap_s := start_s - free_from) >= _MIN_BACKGROUND_S:
                 pieces = max(round(gap_s / piece_s), 1)
                 edges = [free_from + gap_s * index / pieces for index in range(pieces + 1)]
-                yield from (blank._replace(start_s=a, end_s=b) for a, b in zip(edges, edges[1:]))
+                yield from (
+                    blank._replace(start_s=a, end_s=b) for a, b in itertools.pairwise(edges)
+                )
             free_from = max(free_from, end_s)
 
 

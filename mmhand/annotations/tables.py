@@ -56,8 +56,9 @@ def read_words(path: Path) -> Iterator[tuple[int, list[str]]]:
     return ((number, words) for number, words in lines if words)
 
 
-def _text_rows(path: Path, separator: str) -> Iterator[list[str]]:
-    reader = csv.reader(read_lines(path), delimiter=separator, skipinitialspace=True)
+def _text_rows(path: Path, separator: str, strict: bool) -> Iterator[list[str]]:
+    """`strict` refuses a quote that never closes, which would swallow the rows after it."""
+    reader = csv.reader(read_lines(path), delimiter=separator, skipinitialspace=True, strict=strict)
     try:
         yield from reader
     except csv.Error as error:
@@ -121,10 +122,10 @@ class Table:
             key if self._aliases.get(key) in own else self._aliases.get(key, key) for key in own
         ]
 
-    def _rows(self) -> Iterator[list[str]]:
+    def _rows(self, strict: bool = False) -> Iterator[list[str]]:
         if self.path.suffix.lower() == ".xlsx":
             return _workbook_rows(self.path)
-        return _text_rows(self.path, self.separator)
+        return _text_rows(self.path, self.separator, strict)
 
     def _find_header(self, required: Sequence[str]) -> None:
         nearest = list(required)
@@ -140,7 +141,7 @@ class Table:
 
     def __iter__(self) -> Iterator[tuple[int, list[str]]]:
         width, least = len(self._header), max(self._columns[: self._required]) + 1
-        rows = itertools.islice(enumerate(self._rows(), 1), self._header_row, None)
+        rows = itertools.islice(enumerate(self._rows(strict=True), 1), self._header_row, None)
         for number, cells in rows:
             if not any(map(str.strip, cells)) or cells == self._header:
                 continue

@@ -10,8 +10,8 @@ from mmengine.registry import DATASETS, DefaultScope
 
 import mmhand
 from mmhand.apis.stock import use_our_data_parts
+from mmhand.engine.config_tools import walk
 from mmhand.engine.logging import quiet_problems
-from mmhand.engine.pretrained import walk
 from mmhand.errors import InputError
 from mmhand.files import PathLike
 from mmhand.labels.triplets import REGIONS
@@ -28,7 +28,11 @@ def load_config(name: PathLike) -> Config:
     """A config file, or one of ours by its name: ``mghad_tiny`` or ``configs/mghad/mghad_tiny.py``."""
     path = Path(name)
     if not path.is_file():
-        ours = {file.stem: file for file in CONFIG_DIR.glob("[!_]*/*.py")}
+        ours = {
+            file.stem: file
+            for file in CONFIG_DIR.glob("*/*.py")
+            if file.with_name("metafile.yml").exists()
+        }
         if path.stem not in ours or path.parts[:-2] not in ((), ("configs",)):
             raise InputError(f"{name}: no such config. Ours are {', '.join(sorted(ours))}.")
         path = ours[path.stem]
@@ -51,11 +55,13 @@ def is_ours(dataset: Mapping[str, Any]) -> bool:
 def at_folder(cfg: Config, data: PathLike | None) -> Config:
     """A copy of `cfg` whose data sets read from the folder `data`."""
     cfg = copy.deepcopy(cfg)
-    if data is not None:
+    # A config that keeps a host's data parts names its default folder in `data`.
+    default = cfg.pop("data") if isinstance(cfg.get("data"), str) else None
+    if (data := data or default) is not None:
         if not Path(data).is_dir():
-            raise InputError(f"{data}: no such folder")
+            raise InputError(f"{data}: no such folder. `mmhand prepare` makes one.")
         if not any(map(is_ours, datasets_in(cfg))):
-            use_our_data_parts(cfg)
+            use_our_data_parts(cfg, datasets_in(cfg, LOADERS[0]), datasets_in(cfg, *LOADERS[1:]))
         for dataset in datasets_in(cfg):
             dataset["data_root"] = str(data)
     return cfg

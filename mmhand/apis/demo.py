@@ -12,12 +12,18 @@ from typing import Any
 from mmengine import Config
 
 from mmhand.annotations.prepare_fha import prepare_fha_kitchens
+from mmhand.answers.sources import Source
 from mmhand.apis.configs import load_config
-from mmhand.apis.runs import test, train
+from mmhand.apis.detection_inferencer import DetectionInferencer
+from mmhand.apis.recognition_inferencer import RecognitionInferencer
+from mmhand.apis.runs import evaluate, train
+from mmhand.apis.videos import VideoOptions, analyse_video
 from mmhand.engine.checkpoints import saved_checkpoints
-from mmhand.engine.pretrained import train_from_scratch, walk
+from mmhand.engine.config_tools import walk
+from mmhand.engine.pretrained import train_from_scratch
 from mmhand.errors import InputError
 from mmhand.files import write_json, write_text
+from mmhand.reports.page import REPORT_FILE, Section, result_section, write_page
 from mmhand.synthetic.kitchen import render_kitchens
 from mmhand.synthetic.workshop import render_workshop
 
@@ -26,7 +32,7 @@ NOTICE = (
     "learn, and say nothing about real video."
 )
 _NOTICE_FILE = "SYNTHETIC.txt"
-_OUTPUTS = ("data", "detector", "recognizer")
+_OUTPUTS = ("data", "detector", "recognizer", "videos")
 
 
 def _small_config(name: str, work_dir: Path, size: tuple[int, int], epochs: int) -> Config:
@@ -47,9 +53,24 @@ def _small_config(name: str, work_dir: Path, size: tuple[int, int], epochs: int)
     return cfg
 
 
-def _train_and_test(cfg: Config, data: Path) -> dict[str, Any]:
+def _train_and_test(cfg: Config, data: Path) -> tuple[Path, dict[str, Any], list[Section]]:
     train(cfg, data=data)
-    return test(cfg, saved_checkpoints(Path(cfg.work_dir))[-1], data=data)
+    checkpoint = saved_checkpoints(Path(cfg.work_dir))[-1]
+    return checkpoint, *evaluate(cfg, checkpoint, data)
+
+
+def _watch(out: Path, detector: Path, recognizer: Path) -> list[Section]:
+    """Run each model on a video that it has not seen, as `mmhand predict` does."""
+    data, folder, options = out / "data", out / "videos", VideoOptions(overlay=True)
+    workshop, kitchen = (
+        data / "workshop/videos/synthetic_val_0.mp4",
+        data / "kitchens/videos/synthetic_val.mp4",
+    )
+    poses = data / "workshop/poses/synthetic_val_0.poses.npz"
+    sources = Source("workshop", workshop, workshop, poses), Source("kitchen", kitchen, kitchen)
+    analyse_video(sources[0], folder, options, recognizer=RecognitionInferencer(recognizer))
+    analyse_video(sources[1], folder, options, detector=DetectionInferencer(detector))
+    return [result_section(folder / source.name, out) for source in sources]
 
 
 def _start_afresh(out: Path) -> None:
@@ -84,13 +105,16 @@ def run_demo(out: Path, say: Callable[[str], None] = print) -> dict[str, Any]:
         prepare_fha_kitchens(splits, kitchens / "videos", prepared)
         render_workshop(workshop)
     with step("Training MG-HAD from scratch (about two minutes on two cores)"):
-        detection = _train_and_test(
-            _small_config("mghad_tiny", out / "detector", (96, 72), 3), prepared
+        detector, detection, detection_report = _train_and_test(
+            _small_config("mghad_tiny", out / "detector", (96, 72), 4), prepared
         )
     with step("Training HTT + BMP from scratch (under a minute)"):
-        recognition = _train_and_test(
-            _small_config("bmp_tiny", out / "recognizer", (48, 36), 12), workshop
+        recognizer, recognition, recognition_report = _train_and_test(
+            _small_config("bmp_tiny", out / "recognizer", (48, 36), 16), workshop
         )
+    with step("Running both on unseen videos, and writing the report"):
+        sections = [*_watch(out, detector, recognizer), *recognition_report, *detection_report]
+        write_page(out / REPORT_FILE, "mmhand demo", sections, NOTICE)
 
     scores = {"note": NOTICE, "detection": detection, "recognition": recognition}
     write_json(out / "scores.json", scores, indent=2)

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+import torch
 from mmengine import Config
 from mmengine.dist import is_main_process
 from mmengine.registry import RUNNERS
@@ -15,14 +16,30 @@ from mmhand.engine.checkpoints import (
     refuse_to_overwrite,
     saved_checkpoints,
 )
+from mmhand.engine.config_tools import walk
 from mmhand.engine.precision import bare_model
-from mmhand.engine.pretrained import fetch_initial_weights, skip_initial_weights, walk
+from mmhand.engine.pretrained import fetch_initial_weights, skip_initial_weights
 from mmhand.errors import InputError
 from mmhand.files import PathLike, write_json
+from mmhand.reports.evaluation import detection_section, recognition_section
+from mmhand.reports.page import REPORT_FILE, Section, write_page
 
 
 def work_dir_of(cfg: Config) -> Path:
     return Path(cfg.get("work_dir") or Path("work_dirs", Path(cfg.filename or "run").stem))
+
+
+def _run_on_cpu(cfg: Config) -> None:
+    """MMEngine's mixed precision and its distributed set-up both take a GPU for granted."""
+    if (cfg.get("optim_wrapper") or {}).get("type") == "AmpOptimWrapper":
+        for_amp = ("type", "loss_scale", "dtype")
+        cfg.optim_wrapper = {k: v for k, v in cfg.optim_wrapper.items() if k not in for_amp}
+    if cfg.get("launcher") == "pytorch":
+        if not torch.distributed.is_initialized():
+            torch.distributed.init_process_group("gloo")
+        unused = cfg.get("find_unused_parameters", False)
+        wrapper = {"device_ids": None, "broadcast_buffers": False, "find_unused_parameters": unused}
+        cfg.model_wrapper_cfg = {**wrapper, **(cfg.get("model_wrapper_cfg") or {})}
 
 
 def _build_runner(cfg: Config) -> Runner:
@@ -30,12 +47,15 @@ def _build_runner(cfg: Config) -> Runner:
     hooks = cfg.setdefault("default_hooks", {})
     if (hooks.get("checkpoint") or {}).get("type") == "CheckpointHook":
         hooks["checkpoint"]["type"] = "mmhand.SafeCheckpointHook"
+    hooks.setdefault("epoch_seed", {"type": "mmhand.EpochSeedHook"})
     hooks.setdefault("finite_loss", {"type": "mmhand.FiniteLossHook"})
+    if not torch.cuda.is_available():
+        _run_on_cpu(cfg)
     return RUNNERS.build(cfg) if "runner_type" in cfg else Runner.from_cfg(cfg)
 
 
-def _runner_from_checkpoint(cfg: Config, path: PathLike) -> Runner:
-    """The classes come from the checkpoint, and every weight must too."""
+def _runner_from_checkpoint(cfg: Config, path: PathLike) -> tuple[Runner, dict[str, Any]]:
+    """The classes come from the checkpoint, and every weight must too. Also gives its metainfo."""
     checkpoint = read_checkpoint(path)
     metainfo = checkpoint["meta"].get("dataset_meta") or {}
     if any(map(is_ours, datasets_in(cfg))):
@@ -46,7 +66,7 @@ def _runner_from_checkpoint(cfg: Config, path: PathLike) -> Runner:
     cfg.load_from = str(path)
     runner = _build_runner(cfg)
     check_weights(bare_model(runner), checkpoint["state_dict"], path)
-    return runner
+    return runner, metainfo
 
 
 def train(cfg: Config, *, data: PathLike | None = None, resume: PathLike | bool = False) -> Runner:
@@ -68,22 +88,37 @@ def train(cfg: Config, *, data: PathLike | None = None, resume: PathLike | bool 
     else:
         cfg = at_folder(cfg, data)
         cfg.resume = True
-        runner = _runner_from_checkpoint(cfg, resume)
+        runner, _ = _runner_from_checkpoint(cfg, resume)
     runner.train()
     return runner
 
 
-def test(cfg: Config, checkpoint: PathLike, *, data: PathLike | None = None) -> dict[str, Any]:
-    """Score a checkpoint, and write ``metrics.json`` and our metrics' tables in the work folder."""
+def evaluate(
+    cfg: Config, checkpoint: PathLike, data: PathLike | None
+) -> tuple[dict[str, Any], list[Section]]:
+    """`test`, returning the report's sections in place of writing the page."""
     cfg = at_folder(cfg, data)
     cfg.resume = False
     for _, metric in walk(cfg.test_evaluator):
         if str(metric.get("type")).startswith("mmhand."):
             metric.setdefault("out_dir", str(work_dir_of(cfg)))
-    metrics = _runner_from_checkpoint(cfg, checkpoint).test()
+    runner, trained_on = _runner_from_checkpoint(cfg, checkpoint)
+    metrics = {key: v.tolist() if hasattr(v, "tolist") else v for key, v in runner.test().items()}
+    sections = []
     if is_main_process():
-        plain = {
-            key: getattr(value, "tolist", lambda v=value: v)() for key, value in metrics.items()
-        }
-        write_json(work_dir_of(cfg) / "metrics.json", plain, indent=2)
+        write_json(work_dir_of(cfg) / "metrics.json", metrics, indent=2)
+        counts = dict(zip(trained_on.get("classes", ()), trained_on.get("boxes_per_class", ())))
+        for details in (getattr(metric, "details", {}) for metric in runner.test_evaluator.metrics):
+            if "per_class" in details:
+                sections.append(detection_section(metrics, details, counts))
+            elif "clips" in details:
+                sections.append(recognition_section(metrics, details))
+    return metrics, sections
+
+
+def test(cfg: Config, checkpoint: PathLike, *, data: PathLike | None = None) -> dict[str, Any]:
+    """Score a checkpoint. Writes ``metrics.json``, and for our metrics tables and a report."""
+    metrics, sections = evaluate(cfg, checkpoint, data)
+    if sections:
+        write_page(work_dir_of(cfg) / REPORT_FILE, f"Test of {Path(checkpoint).name}", sections)
     return metrics

@@ -5,8 +5,8 @@ import copy
 import torch
 from mmengine import Config
 
+from mmhand.engine.config_tools import walk
 from mmhand.engine.precision import has_fast_bf16
-from mmhand.engine.pretrained import walk
 
 
 def with_amp(cfg: Config) -> Config:

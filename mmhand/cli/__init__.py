@@ -7,7 +7,7 @@ import argparse
 from collections.abc import Sequence
 
 from mmhand import __version__
-from mmhand.cli import check, demo, pose, prepare, runs
+from mmhand.cli import answers, check, demo, pose, prepare, runs, table
 from mmhand.cli.common import warn
 from mmhand.errors import InputError
 
@@ -16,7 +16,7 @@ def build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="mmhand", description="What hands do in video.")
     parser.add_argument("--version", action="version", version=f"mmhand {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for module in (demo, check, pose, prepare, runs):
+    for module in (demo, check, pose, prepare, runs, answers, table):
         module.add_commands(commands)
     return parser
 

@@ -50,7 +50,8 @@ def _lines(report: dict[str, Any]) -> list[str]:
     lines += _balance_lines("Clips by class", report.get("clips_by_class", {}))
     lines.append("")
     if report.get("frames"):
-        text = "{frames:,} frames, {regions:,} labelled regions, {boxed_regions:,} boxed, in {triplets:,} triplets"
+        text = "{frames:,} frames, {regions:,} labelled regions, {boxed_regions:,} boxed, "
+        text += "in {triplets:,} triplets"
         lines.append(text.format(**report))
     elif "frames" in report:
         lines.append("no frames, {declared_classes:,} classes".format(**report))

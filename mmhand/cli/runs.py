@@ -8,9 +8,7 @@ from mmhand.cli.common import add_command
 from mmhand.errors import InputError
 
 
-def _add_shared_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--data", help="a prepared folder; the classes come from it")
-    parser.add_argument("--work-dir", help="for logs and results (default: work_dirs/CONFIG)")
+def add_cfg_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--cfg-options",
         nargs="+",
@@ -19,6 +17,22 @@ def _add_shared_options(parser: argparse.ArgumentParser) -> None:
         metavar="KEY=VALUE",
         help="override settings, as in train_cfg.max_epochs=2",
     )
+
+
+def parse_cfg_options(options: list[str]) -> dict[str, Any]:
+    from mmengine import DictAction
+
+    if bad := [option for option in options if "=" not in option]:
+        raise InputError(f"--cfg-options takes KEY=VALUE, not {bad[0]!r}")
+    parsed = argparse.Namespace()
+    DictAction([], "options")(None, parsed, options)
+    return parsed.options
+
+
+def _add_shared_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--data", help="a prepared folder; the classes come from it")
+    parser.add_argument("--work-dir", help="for logs and results (default: work_dirs/CONFIG)")
+    add_cfg_options(parser)
     parser.add_argument("--launcher", choices=["none", "pytorch", "slurm", "mpi"], default="none")
     parser.add_argument("--local_rank", "--local-rank", type=int, default=0, help=argparse.SUPPRESS)
     precision = parser.add_mutually_exclusive_group()
@@ -56,18 +70,12 @@ def add_commands(commands: Any) -> None:
 
 
 def _config(args: argparse.Namespace) -> Any:
-    from mmengine import DictAction
-
     from mmhand.apis import load_config
     from mmhand.apis.settings import with_amp, with_plain_path
 
     os.environ.setdefault("LOCAL_RANK", str(args.local_rank))
     cfg = load_config(args.config)
-    if bad := [option for option in args.cfg_options if "=" not in option]:
-        raise InputError(f"--cfg-options takes KEY=VALUE, not {bad[0]!r}")
-    parsed = argparse.Namespace()
-    DictAction([], "options")(None, parsed, args.cfg_options)
-    cfg.merge_from_dict(parsed.options)
+    cfg.merge_from_dict(parse_cfg_options(args.cfg_options))
     cfg.launcher = args.launcher
     cfg.work_dir = args.work_dir or cfg.get("work_dir")
     return with_amp(cfg) if args.amp else with_plain_path(cfg) if args.plain else cfg

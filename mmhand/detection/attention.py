@@ -14,6 +14,9 @@ from mmhand.ops import deformable_attention
 class FusedDeformableAttention(MultiScaleDeformableAttention):
     """Batch first. Sampling positions stay in fp32 whatever the precision of the values."""
 
+    # Export puts plain torch operations in its place.
+    sample = staticmethod(deformable_attention)
+
     def forward(
         self,
         query: Tensor,
@@ -50,7 +53,7 @@ class FusedDeformableAttention(MultiScaleDeformableAttention):
         locations = torch.addcmul(origin, offsets.to(exact), step).unflatten(-1, (*samples[1:], 2))
 
         value = value.unflatten(-1, (self.num_heads, -1))
-        sampled = deformable_attention(value, spatial_shapes, level_start_index, locations, weights)
+        sampled = self.sample(value, spatial_shapes, level_start_index, locations, weights)
         return query + self.dropout(self.output_proj(sampled))
 
 

@@ -1,5 +1,8 @@
 """FHA-Kitchens, and any other frames with regions."""
 
+import copy
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any, Literal
 
@@ -9,9 +12,10 @@ from mmdet.datasets import BaseDetDataset
 from mmhand.annotations.checks import check_images
 from mmhand.annotations.formats import read_frames
 from mmhand.annotations.records import Frame, Region, extended
+from mmhand.engine.config_tools import use_label_aware_flips
 from mmhand.engine.logging import report_problems
 from mmhand.errors import InputError
-from mmhand.labels.triplets import REGIONS, canonical_label, mirror_ids
+from mmhand.labels.triplets import REGIONS, canonical_label, mirror_ids, parse_triplet
 from mmhand.registry import DATASETS
 
 Labels = Literal["mixed", "coarse", "fine"]
@@ -24,16 +28,28 @@ class FHAKitchensDataset(BaseDetDataset):
     The classes come from the file, or from ``metainfo['classes']``, against which it is then
     matched by name. For testing, a class that is not among those is added after them, where
     the model can only miss it. For training, a frame with a labelled region that has no box is
-    left out, since the region would be taught as background.
+    left out, since the region would be taught as background. A stock flip in the pipeline
+    becomes `LabelAwareFlip`.
 
     Args:
         labels: which granularities to load.
+        verbs: keep only frames with a region whose verb fits one of these, as in ``cut-*``.
+        without_verbs: leave out frames with one that fits any of these.
     """
 
-    def __init__(self, *, labels: Labels = "mixed", **stock_options: Any) -> None:
+    def __init__(
+        self,
+        *,
+        labels: Labels = "mixed",
+        verbs: Sequence[str] = (),
+        without_verbs: Sequence[str] = (),
+        **stock_options: Any,
+    ) -> None:
         if labels not in ("mixed", "coarse", "fine"):
             raise ValueError(f"labels is 'mixed', 'coarse' or 'fine', not {labels!r}")
-        self.labels = labels
+        self.labels, self.verbs, self.without_verbs = labels, verbs, without_verbs
+        stock_options["pipeline"] = copy.deepcopy(stock_options.get("pipeline", []))
+        use_label_aware_flips(stock_options["pipeline"])
         stock_options.setdefault("data_prefix", {"img": "images"})
         super().__init__(**stock_options)
 
@@ -64,11 +80,24 @@ class FHAKitchensDataset(BaseDetDataset):
         infos = [
             self._info(index, frame)
             for index, frame in enumerate(annotations.frames, 1)
-            if self.test_mode or all(region.box for region in frame.regions)
+            if self._keeps(frame)
         ]
         if not infos:
             raise InputError(f"{self.ann_file}: has no usable frame")
+        labels = [instance["bbox_label"] for info in infos for instance in info["instances"]]
+        self._metainfo["boxes_per_class"] = np.bincount(labels, minlength=len(classes)).tolist()
         return infos
+
+    def _keeps(self, frame: Frame) -> bool:
+        def has_any(patterns: Sequence[str]) -> bool:
+            triplets = (parse_triplet(region.fine or "") for region in frame.regions)
+            return any(t and fnmatchcase(t.verb, pattern) for t in triplets for pattern in patterns)
+
+        if (self.verbs and not has_any(self.verbs)) or (
+            self.without_verbs and has_any(self.without_verbs)
+        ):
+            return False
+        return self.test_mode or all(region.box for region in frame.regions)
 
     def _info(self, image_id: int, frame: Frame) -> dict[str, Any]:
         width, height = frame.size or (0, 0)

@@ -1,6 +1,7 @@
 """MG-HAD: DINO with its encoder, decoder and denoiser taken from the registry."""
 
 import copy
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -67,11 +68,24 @@ class MGHAD(DINO):
         # DINO derives its positions' type from the features', and bf16 would shift them.
         return tuple(level.to(self.level_embed.dtype) for level in features)
 
+    def pre_transformer(
+        self, mlvl_feats: Sequence[Tensor], batch_data_samples: OptSampleList = None
+    ) -> tuple[dict[str, Any], dict[str, Any]]:
+        for_encoder, for_decoder = super().pre_transformer(mlvl_feats, batch_data_samples)
+        sizes = [(int(level.shape[2]), int(level.shape[3])) for level in mlvl_feats]
+        return {**for_encoder, "level_sizes": sizes}, for_decoder
+
+    def forward_encoder(
+        self, feat: Tensor, feat_mask: Tensor | None, feat_pos: Tensor, **levels: Any
+    ) -> dict[str, Any]:
+        memory = self.encoder(query=feat, query_pos=feat_pos, key_padding_mask=feat_mask, **levels)
+        return {"memory": memory, "memory_mask": feat_mask, "spatial_shapes": levels["level_sizes"]}
+
     def pre_decoder(
         self,
         memory: Tensor,
         memory_mask: Tensor | None,
-        spatial_shapes: Tensor,
+        spatial_shapes: Sequence[tuple[int, int]],
         batch_data_samples: OptSampleList = None,
     ) -> tuple[dict[str, Any], dict[str, Any]]:
         """DINO's query selection, with gradients and boxes for the chosen tokens alone."""

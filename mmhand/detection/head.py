@@ -7,6 +7,7 @@ from mmdet.models.dense_heads import DINOHead
 from mmdet.models.layers import inverse_sigmoid
 from mmdet.structures import SampleList
 from mmdet.utils import InstanceList
+from mmengine.structures import InstanceData
 from torch import Tensor
 
 from mmhand.detection.batched_loss import batched_losses, is_stock_recipe
@@ -61,6 +62,14 @@ class MGHADHead(DINOHead):
         logits, boxes = self._predict_layer(last, hidden_states[last], references[last])
         metas = [sample.metainfo for sample in batch_data_samples]
         return self.predict_by_feat(logits[None], boxes[None], metas, rescale)
+
+    def _predict_by_feat_single(
+        self, cls_score: Tensor, bbox_pred: Tensor, img_meta: dict[str, Any], rescale: bool = True
+    ) -> InstanceData:
+        # With few queries and classes there may be fewer candidates than `max_per_img`.
+        wanted = self.test_cfg.get("max_per_img", len(cls_score))
+        self.test_cfg = {**self.test_cfg, "max_per_img": min(wanted, cls_score.numel())}
+        return super()._predict_by_feat_single(cls_score, bbox_pred, img_meta, rescale)
 
     @property
     def uses_batched_loss(self) -> bool:

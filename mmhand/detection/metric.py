@@ -73,7 +73,10 @@ class MultiGranularityMetric(BaseMetric):
     """Mixed, coarse and fine mAP from 0 to 1, each over the classes that have ground truth.
 
     Args:
-        out_dir: where to write ``per_class.csv`` and ``detections.npz``.
+        out_dir: where to write ``per_class.csv``.
+
+    Attributes:
+        details: with `out_dir`, what the report needs from the last evaluation.
     """
 
     default_prefix = "fha"
@@ -81,6 +84,7 @@ class MultiGranularityMetric(BaseMetric):
     def __init__(self, *, out_dir: str | None = None, **stock_options: Any) -> None:
         super().__init__(**stock_options)
         self.out_dir = out_dir
+        self.details: dict[str, Any] = {}
 
     def process(self, data_batch: Any, data_samples: Sequence[dict[str, Any]]) -> None:
         for sample in data_samples:
@@ -109,6 +113,11 @@ class MultiGranularityMetric(BaseMetric):
         print_log(f"{title}\n{text_table(_PER_CLASS_HEADER, commonest)}", "current")
         if self.out_dir:
             write_csv(Path(self.out_dir, "per_class.csv"), _PER_CLASS_HEADER, rows)
+            self.details = {
+                "per_class": rows,
+                "classes": self.dataset_meta["classes"],
+                "images": images,
+            }
         return metrics
 
 

@@ -1,6 +1,5 @@
 """Finds, reads and checks checkpoints."""
 
-import json
 import pickle
 import re
 from pathlib import Path
@@ -83,5 +82,14 @@ def describe_model(cfg: Config) -> dict[str, Any]:
         "model": cfg.get("model"),
         "pipeline": innermost_dataset(loader["dataset"]).get("pipeline"),
     }
+    return _plain(description)
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {_plain(key): _plain(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return (list if isinstance(value, list) else tuple)(map(_plain, value))
     # A config in Python's own syntax holds classes, which the registries know by name.
-    return json.loads(json.dumps(description, default=lambda x: getattr(x, "__name__", repr(x))))
+    is_plain = value is None or type(value) in (bool, int, float, str)
+    return value if is_plain else getattr(value, "__name__", repr(value))

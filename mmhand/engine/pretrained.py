@@ -4,9 +4,12 @@ from collections.abc import Iterator
 from typing import Any
 
 from mmengine import Config
+from mmengine.config.utils import _get_cfg_metainfo
 from mmengine.runner import CheckpointLoader
+from mmengine.utils import get_installed_path
 
 from mmhand.compat.mmengine_checkpoints import cached_download_path, safe_load
+from mmhand.engine.config_tools import walk
 from mmhand.errors import InputError
 
 HUB_PREFIX = "hf://"
@@ -20,13 +23,18 @@ def load_from_hub(filename: str, map_location: Any = None) -> dict[str, Any]:
     return safe_load(hf_hub_download(filename.removeprefix(HUB_PREFIX), "model.safetensors"))
 
 
-def walk(node: Any, name: str = "") -> Iterator[tuple[str, dict[str, Any]]]:
-    """Every dict in a config, with its key as ``--cfg-options`` spells it."""
-    if isinstance(node, dict):
-        yield name, node
-    if isinstance(node, dict | list | tuple):
-        for key, child in list(node.items() if isinstance(node, dict) else enumerate(node)):
-            yield from walk(child, f"{name}.{key}")
+@CheckpointLoader.register_scheme(prefixes=("mmdet::", "mmaction::"), force=True)
+def load_published(filename: str, map_location: Any = None) -> dict[str, Any]:
+    """``mmdet::CONFIG`` is the checkpoint that the host's metafile lists for that config."""
+    return CheckpointLoader.load_checkpoint(published_url(filename), map_location)
+
+
+def published_url(source: str) -> str:
+    """The address behind ``mmdet::CONFIG``; any other source is its own."""
+    host, marked, config = source.partition("::")
+    if not marked:
+        return source
+    return _get_cfg_metainfo(get_installed_path(host), config)["Weights"]
 
 
 def _sources(model: dict[str, Any]) -> Iterator[tuple[str, dict[str, Any], str]]:
@@ -61,10 +69,13 @@ def train_from_scratch(cfg: Config) -> None:
 
 def fetch_initial_weights(cfg: Config) -> None:
     """Fetch them before anything is built, so that a failure is quick and says what to do."""
+    if "::" in (cfg.get("load_from") or ""):
+        skip_initial_weights(cfg.model)  # the whole model's would replace them
     sources = [(option, part[key]) for option, part, key in _sources(cfg.model)]
     for option, source in [*sources, ("load_from", cfg.get("load_from"))]:
         if not source:
             continue
+        source = published_url(source)
         try:
             CheckpointLoader.load_checkpoint(source, "cpu")
         except Exception as error:  # each scheme's client has errors of its own

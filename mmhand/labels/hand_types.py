@@ -43,3 +43,15 @@ EGO_BI_HAND_TYPES = {
     55: "Hammering",
     56: "Extension Type",
 }
+
+# The paper adds these seven to an earlier 31, and does not say which of those each was before.
+# This mapping is mmhand's own, by the nearest grip.
+EARLIER_TYPE = {
+    "Full Rotation": "Disk Grip",
+    "Middle Rotation": "Dynamic Tripod",
+    "Index Rotation": "Dynamic Pinch",
+    "Dynamic Lateral Pinch": "Dynamic Pinch",
+    "Dynamic Diameter": "Medium Diameter",
+    "Palmar": "Large Diameter",
+    "Hammering": "Medium Diameter",
+}

@@ -1,5 +1,6 @@
 """The pose file: both hands' 21 joints through a video. ``docs/formats.md`` has the layout."""
 
+import functools
 import math
 import zipfile
 import zlib
@@ -69,7 +70,7 @@ class Poses:
         """(T, 2) bool."""
         return ~(np.isnan(self.keypoints_3d[:, :, 0, 0]) & np.isnan(self.keypoints_2d[:, :, 0, 0]))
 
-    @property
+    @functools.cached_property
     def fps(self) -> float:
         return frame_rate(self.timestamps_s)
 

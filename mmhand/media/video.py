@@ -1,8 +1,8 @@
 """The one reader of videos and frame folders: upright, frame-exact and streaming."""
 
 import functools
+import itertools
 import os
-
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -72,7 +72,7 @@ class Video(ABC):
     def __len__(self) -> int:
         return len(self.timestamps_s)
 
-    @property
+    @functools.cached_property
     def fps(self) -> float:
         return frame_rate(self.timestamps_s)
 
@@ -88,7 +88,7 @@ class Video(ABC):
         if wanted and not 0 <= min(wanted) <= max(wanted) < len(self):
             bad = min(wanted) if min(wanted) < 0 else max(wanted)
             raise InputError(f"{self.path}: has {len(self)} frames, so no frame {bad}")
-        if any(later <= earlier for earlier, later in zip(wanted, wanted[1:])):
+        if any(later <= earlier for earlier, later in itertools.pairwise(wanted)):
             raise ValueError("indices must rise; `read` takes any order")
         return self._frames(wanted, size or self.size)
 

@@ -1,6 +1,7 @@
 """HTT + BMP on MMAction2. Importing this package registers its parts as ``mmhand.*``."""
 
 import mmhand.engine  # noqa: F401  (registers the hf:// scheme that our configs use)
+from mmhand.recognition.bmp_head import BMPHead
 from mmhand.recognition.datasets import EgoBiDataset, FPHADataset, H2ODataset, HandClipDataset
 from mmhand.recognition.heads import HandTypeHead, ObjectHead
 from mmhand.recognition.joint_encoder import JointEncoder
@@ -12,6 +13,7 @@ from mmhand.recognition.recognizer import HTTRecognizer
 from mmhand.recognition.transforms import (
     DecodeClip,
     LoadJoints,
+    LoadSkeletons,
     MotionPriors,
     OpenClip,
     PackClipInputs,
@@ -20,6 +22,7 @@ from mmhand.recognition.transforms import (
 )
 
 __all__ = [
+    "BMPHead",
     "BMPNeck",
     "BidirectionalMetric",
     "ClipDataPreprocessor",
@@ -32,6 +35,7 @@ __all__ = [
     "HandTypeHead",
     "JointEncoder",
     "LoadJoints",
+    "LoadSkeletons",
     "MotionPriors",
     "ObjectHead",
     "OpenClip",

@@ -9,10 +9,12 @@ from mmengine.dataset import BaseDataset
 
 from mmhand.annotations.checks import check_clips
 from mmhand.annotations.clip_list import read_clip_list
-from mmhand.annotations.ego_bi import read_ego_bi
+from mmhand.annotations.ego_bi import read_ego_bi, with_earlier_hand_types
 from mmhand.annotations.fpha import read_fpha
 from mmhand.annotations.h2o import read_h2o
+from mmhand.annotations.layouts import check_option
 from mmhand.annotations.records import Clip, ClipSet, PoseSource, extended
+from mmhand.engine.config_tools import clip_pipeline
 from mmhand.engine.logging import report_problems
 from mmhand.errors import InputError
 from mmhand.labels.opposites import opposite_ids
@@ -30,10 +32,23 @@ class HandClipDataset(BaseDataset):
     Args:
         seconds_per_sample: an action appears in each training epoch once for every this many
             seconds of it, so that a long one is seen as fully as a short one. None: once.
+        adapt_pipeline: give a stock pipeline our decoding, and take out its flips.
+        motion_priors: with that, the arguments of a ``MotionPriors`` step to add to it.
     """
 
-    def __init__(self, *, seconds_per_sample: float | None = None, **stock_options: Any) -> None:
+    def __init__(
+        self,
+        *,
+        seconds_per_sample: float | None = None,
+        adapt_pipeline: bool = True,
+        motion_priors: dict[str, Any] | None = None,
+        **stock_options: Any,
+    ) -> None:
         self.seconds_per_sample = seconds_per_sample
+        if adapt_pipeline:
+            stock_options["pipeline"] = clip_pipeline(
+                stock_options.get("pipeline", ()), motion_priors
+            )
         super().__init__(**{**stock_options, "data_prefix": {}})
 
     def read(self) -> ClipSet:
@@ -99,14 +114,32 @@ class EgoBiDataset(HandClipDataset):
 
     Args:
         split: "test" is the subject `test_subject`, and "train" all the others.
+        num_hand_types: 38, or 31 with the paper's seven new ones folded by our own mapping.
+        pose_folder: another folder of pose files than ``poses``, such as another estimator's.
     """
 
-    def __init__(self, *, split: str, test_subject: str = "hg", **options: Any) -> None:
+    def __init__(
+        self,
+        *,
+        split: str,
+        test_subject: str = "hg",
+        num_hand_types: int = 38,
+        pose_folder: str = "poses",
+        **options: Any,
+    ) -> None:
         self.split, self.test_subject = split, test_subject
+        self.num_hand_types, self.pose_folder = num_hand_types, pose_folder
         super().__init__(**options)
 
     def read(self) -> ClipSet:
-        return read_ego_bi(Path(self.data_root), self.split, test_subject=self.test_subject)
+        annotations = read_ego_bi(
+            Path(self.data_root),
+            self.split,
+            test_subject=self.test_subject,
+            pose_folder=self.pose_folder,
+        )
+        check_option("num_hand_types", str(self.num_hand_types), ("31", "38"))
+        return with_earlier_hand_types(annotations) if self.num_hand_types == 31 else annotations
 
 
 @DATASETS.register_module()

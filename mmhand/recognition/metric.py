@@ -15,6 +15,7 @@ from mmhand.labels.opposites import opposite_ids
 from mmhand.registry import METRICS
 
 _CLASSES_LOGGED = 20
+_ARRAYS = ("pred_score", "motion_gates", "motion_embedding")
 
 
 @METRICS.register_module()
@@ -23,6 +24,9 @@ class BidirectionalMetric(BaseMetric):
 
     Args:
         out_dir: where to write ``predictions.csv`` and ``confusion_matrix.csv``.
+
+    Attributes:
+        details: from the last evaluation, the ``confusion`` matrix and what the report needs.
     """
 
     default_prefix = "acc"
@@ -30,13 +34,18 @@ class BidirectionalMetric(BaseMetric):
     def __init__(self, *, out_dir: str | None = None, **stock_options: Any) -> None:
         super().__init__(**stock_options)
         self.out_dir = out_dir
-        self.confusion_matrix: np.ndarray | None = None
+        self.details: dict[str, Any] = {}
 
     def process(self, data_batch: Any, data_samples: Sequence[dict[str, Any]]) -> None:
         for sample in data_samples:
-            scores = sample["pred_score"].float().cpu().numpy()
-            name = sample.get("clip_name", "")
-            self.results.append({"name": name, "label": int(sample["gt_label"]), "scores": scores})
+            result = {key: sample[key].float().cpu().numpy() for key in _ARRAYS if key in sample}
+            result["scores"] = result.pop("pred_score")
+            if "motion_buffers" in sample:
+                result["priors"] = sample["motion_buffers"][..., -1].mean(0).cpu().numpy()
+            result.update(label=int(sample["gt_label"]), name=sample.get("clip_name", ""))
+            self.results.append(
+                {**result, **{key: sample.get(key) for key in ("clip", "motion_priors")}}
+            )
 
     def compute_metrics(self, results: Sequence[dict[str, Any]]) -> dict[str, float]:
         from sklearn.metrics import confusion_matrix, precision_recall_fscore_support
@@ -47,6 +56,11 @@ class BidirectionalMetric(BaseMetric):
         classes = list(meta.get("classes") or map(str, range(scores.shape[1])))
         ranking = np.argsort(-scores, axis=1, kind="stable")
         predicted = ranking[:, 0]
+        self.details = {
+            "clips": list(results),
+            "classes": classes,
+            "opposites": meta.get("opposites", ()),
+        }
         if self.out_dir:
             rows = (
                 (r["name"], classes[label] if label >= 0 else "", classes[best], r["scores"][best])
@@ -71,14 +85,15 @@ class BidirectionalMetric(BaseMetric):
             "macro_f1": f1,
             "majority_rate": np.bincount(labels).max() / len(labels),
         }
-        opposite = np.array(opposite_ids(classes, meta.get("opposites", ())))[labels]
+        self.details["opposite_ids"] = opposite_ids(classes, self.details["opposites"])
+        opposite = np.array(self.details["opposite_ids"])[labels]
         if len(paired := np.flatnonzero(opposite >= 0)):
             right_way = scores[paired, labels[paired]] > scores[paired, opposite[paired]]
             metrics["opposite_top1"] = (predicted == labels)[paired].mean()
             metrics["opposite_direction"] = right_way.mean()
 
-        self.confusion_matrix = confusion_matrix(labels, predicted, labels=range(len(classes)))
-        self._report_confusion(classes, self.confusion_matrix.tolist())
+        self.details["confusion"] = confusion_matrix(labels, predicted, labels=range(len(classes)))
+        self._report_confusion(classes, self.details["confusion"].tolist())
         return {key: float(value) for key, value in metrics.items()}
 
     def _report_confusion(self, classes: list[str], counts: list[list[int]]) -> None:

@@ -85,9 +85,10 @@ class HTTRecognizer(BaseRecognizer):
         if not self.training:
             pixels = _PIXELS_PER_CHUNK.get(frames.device.type, _PIXELS_PER_CHUNK["cuda"])
             chunk = max(pixels // (frames.shape[1] * frames.shape[2]), 1)
-        return torch.cat([self._image_features(part) for part in frames.split(chunk)])
+        return torch.cat([self.image_features(part) for part in frames.split(chunk)])
 
-    def _image_features(self, frames: Tensor) -> Tensor:
+    def image_features(self, frames: Tensor) -> Tensor:
+        """`frame_features` for one chunk of images, uint8 or normalised."""
         if frames.dtype == torch.uint8:
             frames = self.data_preprocessor.normalise(frames)
         maps = self.backbone(frames.permute(0, 3, 1, 2))
@@ -131,7 +132,7 @@ class HTTRecognizer(BaseRecognizer):
         lengths = [length for sample in data_samples for length in sample.clip_lengths]
         features = pad_sequence(list(self.frame_features(inputs).split(lengths)), batch_first=True)
         real = torch.arange(max(lengths)) < torch.tensor(lengths)[:, None]
-        buffers = _joined(data_samples, "motion_buffers") if self.with_neck else None
+        buffers = joined(data_samples, "motion_buffers") if self.with_neck else None
         outputs = self.encode_clips(features, real.to(inputs.device), buffers)
         return {key: out[real] if key in self.frame_heads else out for key, out in outputs.items()}
 
@@ -143,12 +144,12 @@ class HTTRecognizer(BaseRecognizer):
     def loss(self, inputs: Tensor, data_samples: SampleList) -> dict[str, Tensor]:
         outputs = self.extract_feat(inputs, data_samples)
         per_clip = [sample for sample in data_samples for _ in sample.clip_lengths]
-        labels = _joined(per_clip, "gt_label")
+        labels = joined(per_clip, "gt_label")
         losses = {"loss_cls": self.cls_head.loss_cls(outputs["logits"], labels)}
         if self.loss_proxy is not None:
             losses["loss_proxy"] = self.loss_proxy(outputs["motion"], labels)
         for name, head in self.frame_heads.items():
-            losses[f"loss_{name}"] = head.loss(outputs[name], _joined(data_samples, f"gt_{name}"))
+            losses[f"loss_{name}"] = head.loss(outputs[name], joined(data_samples, f"gt_{name}"))
         return losses
 
     def predict(self, inputs: Tensor, data_samples: SampleList) -> SampleList:
@@ -165,10 +166,13 @@ class HTTRecognizer(BaseRecognizer):
                 sample.set_field(own.mean(0), key)
         for sample in data_samples:
             sample.set_pred_label(sample.pred_score.argmax(0, keepdim=True))
+            if "motion_gates" in votes:
+                sample.set_metainfo({"motion_priors": self.neck.priors})
         return data_samples
 
 
-def _joined(data_samples: Sequence[Any], field: str) -> Tensor:
+def joined(data_samples: Sequence[Any], field: str) -> Tensor:
+    """One field of every sample, end to end."""
     if field not in data_samples[0]:
         raise ValueError(f"the model needs {field}, which the data pipeline does not give")
     return torch.cat([sample.get(field) for sample in data_samples])

@@ -14,7 +14,7 @@ from mmcv.transforms import BaseTransform
 from mmhand.annotations.measured_poses import clip_poses
 from mmhand.media.video import frames_between, open_video
 from mmhand.motion import hand_priors, motion_buffers
-from mmhand.motion.features import joint_features
+from mmhand.motion.features import joint_features, skeleton_features
 from mmhand.motion.rotation import Dominant, Joints
 from mmhand.motion.skeleton import Method, check_choice
 from mmhand.registry import TRANSFORMS
@@ -130,6 +130,31 @@ class LoadJoints(BaseTransform):
 
 
 @TRANSFORMS.register_module()
+class LoadSkeletons(BaseTransform):
+    """Gives ``keypoint``, (2 hands, frames, 21, 3), for mmaction2's skeleton models.
+
+    Args:
+        dims: 3 is joints about the wrist, in palm lengths; 2 is their place in the picture, from
+            -1 to 1, and the hand's score.
+        bones: give each joint relative to its parent.
+        motion: give each frame relative to the one before.
+    """
+
+    needs = {"poses"}
+
+    def __init__(
+        self, *, dims: Literal[2, 3] = 3, bones: bool = False, motion: bool = False
+    ) -> None:
+        self.options = dims, bones, motion
+
+    def transform(self, results: Results) -> Results:
+        clips = results["frame_inds"].reshape(results.get("num_clips", 1), -1)
+        poses = clip_poses(results["clip"])
+        features = [skeleton_features(poses[frames], *self.options) for frames in clips]
+        return {**results, "keypoint": np.concatenate(features, 1)}
+
+
+@TRANSFORMS.register_module()
 class MotionPriors(BaseTransform):
     """Adds ``motion_buffers``, (clips, 2, length), from the poses at their full frame rate.
 
@@ -183,7 +208,9 @@ class PackClipInputs(BaseTransform):
     """Packs uint8 frames or joints, and each frame's targets, for `HTTRecognizer`."""
 
     def transform(self, results: Results) -> Results:
-        sample = ActionDataSample(metainfo={k: results[k] for k in ("clip_lengths", "clip_name")})
+        sample = ActionDataSample(
+            metainfo={k: results[k] for k in ("clip", "clip_name", "clip_lengths")}
+        )
         sample.set_gt_label(results["label"])
         times = results["timestamps_s"][results["frame_inds"]]
         hand_types = np.full(len(times), -1)

@@ -21,14 +21,17 @@ _ITEMS = {
 }
 # The verb, and the colour and width of the working end.
 _TOOLS = {"knife": ("cut", (235, 235, 240), 0.022), "spoon": ("stir", (245, 205, 40), 0.018)}
-_FRAMES_PER_SCENE = 2
+# Many glimpses train best, and a video to watch needs longer scenes.
+_FRAMES_PER_SCENE = {"train": 1, "val": 4}
 _PARTS = (("left_hand", "O1"), ("right_hand", "O2"), ("subject", "object"))
 
 # A triplet, and pixels that span its subject and its object.
 Interaction = tuple[Triplet, np.ndarray, np.ndarray]
 
 
-def _scene(rng: np.random.Generator) -> Iterator[tuple[np.ndarray, dict[str, Interaction]]]:
+def _scene(
+    rng: np.random.Generator, frames: int
+) -> Iterator[tuple[np.ndarray, dict[str, Interaction]]]:
     """A few frames of a left hand that holds something, and a right hand with a tool."""
     item = str(rng.choice(list(_ITEMS)))
     touches, has_left = rng.random() < 0.6, rng.random() < 0.85
@@ -38,9 +41,11 @@ def _scene(rng: np.random.Generator) -> Iterator[tuple[np.ndarray, dict[str, Int
     surface, skin = canvas.table(rng), canvas.skin_tone(rng)
     place = np.array([rng.uniform(-0.12, 0.02), rng.uniform(-0.13, 0.07), 0])
 
-    for _ in range(_FRAMES_PER_SCENE):
-        image, found = surface.copy(), {}
-        centre = place + rng.normal(0, 0.015, 3)
+    seed = rng.integers(2**32)
+    for frame in range(frames):
+        # The same poses in every frame, swaying a little.
+        rng, image, found = np.random.default_rng(seed), surface.copy(), {}
+        centre = place + 0.012 * np.sin(0.6 * frame + rng.uniform(0, 2 * np.pi, 3))
         half = facing(rng.uniform(0.8, 2.3)).apply([0, length / 2, 0])
         item_px = canvas.draw_rod(image, centre - half, centre + half, width, colour)
         if has_left:
@@ -79,7 +84,7 @@ def _box_cell(*spans_px: np.ndarray) -> str:
     return str({key: round(float(v), 2) for key, v in zip(("x", "y", "width", "height"), values)})
 
 
-def _row(video: str, frame: int, found: dict[str, Interaction]) -> dict[str, object]:
+def _row(video: str, frame: int, scene: int, found: dict[str, Interaction]) -> dict[str, object]:
     row: dict[str, object] = {"video_name": video, "frame_name": f"img_{frame:06d}.jpg"}
     row["timestamp"] = frame / FPS
     for region, (subject, target) in zip(REGIONS, _PARTS):
@@ -89,19 +94,21 @@ def _row(video: str, frame: int, found: dict[str, Interaction]) -> dict[str, obj
             triplet, *spans = found[region]
             cells = [str(list(triplet)), _box_cell(*spans), *map(_box_cell, spans)]
         row.update(zip(columns, cells))
-    row["clip_name"] = f"{video}_{frame // _FRAMES_PER_SCENE + 1}"
+    row["clip_name"] = f"{video}_{scene + 1}"
     row["action_verb triplet"] = str([found[r][0].verb if r in found else "none" for r in REGIONS])
     return row
 
 
 def render_kitchens(
-    folder: Path, *, train_scenes: int = 400, val_scenes: int = 40, seed: int = 0
+    folder: Path, *, train_scenes: int = 800, val_scenes: int = 40, seed: int = 0
 ) -> None:
     """Write ``train.csv``, ``val.csv`` and ``videos/``, as `prepare fha-kitchens` takes them."""
     for stream, (split, scenes) in enumerate({"train": train_scenes, "val": val_scenes}.items()):
-        rng, name, rows = np.random.default_rng([seed, stream]), f"synthetic_{split}", []
+        rng, name = np.random.default_rng([seed, stream]), f"synthetic_{split}"
+        rows: list[dict[str, object]] = []
         with video_writer(folder / "videos" / f"{name}.mp4", canvas.SIZE, FPS) as write:
-            for frame, (image, found) in enumerate(f for _ in range(scenes) for f in _scene(rng)):
-                write(image, frame / FPS)
-                rows.append(_row(name, frame, found))
+            for scene in range(scenes):
+                for image, found in _scene(rng, _FRAMES_PER_SCENE[split]):
+                    write(image, len(rows) / FPS)
+                    rows.append(_row(name, len(rows), scene, found))
         write_csv(folder / f"{split}.csv", list(rows[0]), (list(row.values()) for row in rows))

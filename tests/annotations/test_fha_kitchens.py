@@ -37,7 +37,7 @@ SAVED_AS = {
     "title": lambda rows: ([["Kitchen, week 2; checked"], [], *rows], {"delimiter": ";"}),
     "None": lambda rows: ([[c.replace("none", "None") for c in r] for r in rows], {}),
     "empty for none": lambda rows: ([[c.replace("none", "") for c in r] for r in rows], {}),
-    "other order": lambda rows: ([r[::-1] + [""] for r in rows], {}),
+    "other order": lambda rows: ([[*r[::-1], ""] for r in rows], {}),
     "joined files": lambda rows: ([*rows[:2], HEADER, rows[2]], {}),
 }
 
@@ -187,5 +187,5 @@ def test_prepare_writes_hands_objects_and_clips(kitchens, prepared):
     }
     assert boxes["hand-right"] == pytest.approx(parse_box(cells["right_hand_bbox"]))
     clips = read_rows(prepared / "val.csv")[1:]
-    assert [clip[1:3] for clip in clips] == [["0.0", "0.2"], ["0.2", "0.4"], ["0.4", "0.6"]]
+    assert [clip[1:3] for clip in clips] == [["0.0", "0.4"], ["0.4", "0.8"], ["0.8", "1.2"]]
     assert str(clips[0][3].split(", ")) == cells["action_verb triplet"]

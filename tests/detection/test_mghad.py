@@ -10,8 +10,8 @@ from mmhand.apis import load_config
 from mmhand.detection import CoarseFineCdnQueryGenerator, MGHADHead
 from mmhand.detection.attention import FusedDeformableAttention
 from mmhand.detection.batched_loss import _gather_targets, matching_costs
+from mmhand.engine.config_tools import walk
 from mmhand.engine.precision import run_in_bf16
-from mmhand.engine.pretrained import walk
 from tests.detection.models import (
     NEW_DECODER,
     NEW_DENOISER,

@@ -1,0 +1,8 @@
+_base_ = (
+    "mmaction::recognition/swin/swin-base-p244-w877_in1k-pre_8xb8-amp-32x2x1-30e_kinetics400-rgb.py"
+)
+
+load_from = (
+    "mmaction::recognition/swin/swin-base-p244-w877_in1k-pre_8xb8-amp-32x2x1-30e_kinetics400-rgb.py"
+)
+data = "data/fha_kitchens"

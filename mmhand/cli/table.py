@@ -1,0 +1,69 @@
+"""``mmhand table`` and ``mmhand env``."""
+
+import argparse
+import contextlib
+import sys
+from pathlib import Path
+from typing import Any
+
+from mmhand.cli.common import add_command, warn
+from mmhand.cli.runs import add_cfg_options, parse_cfg_options
+from mmhand.errors import InputError
+
+
+def add_commands(commands: Any) -> None:
+    parser = add_command(
+        commands, "table", _table, "run a table of one of the papers, or list them"
+    )
+    parser.add_argument("name", nargs="?", help="such as fha-5 or egobi-3")
+    parser.add_argument("--data", type=Path, help="a prepared folder")
+    parser.add_argument(
+        "--out", type=Path, default=Path("work_dirs/tables"), help="work_dirs/tables"
+    )
+    parser.add_argument("--seeds", type=int, nargs="+", default=[0])
+    parser.add_argument(
+        "--rows", nargs="+", default=[], help="only rows with one of these in the name"
+    )
+    parser.add_argument("--file", type=Path, help="a file of your own tables")
+    parser.add_argument("--no-pretrained", action="store_true", help="download no weights")
+    add_cfg_options(parser)
+    add_command(commands, "env", _env, "print the versions, the repairs in force and the kernel")
+
+
+def _table(args: argparse.Namespace) -> int:
+    from mmhand.apis.tables import load_tables, run_table
+    from mmhand.engine.pretrained import train_from_scratch
+    from mmhand.files import write_text
+    from mmhand.reports.tables import format_table
+
+    tables = load_tables(args.file)
+    if args.name is None:
+        print("\n".join(f"{name:14} {table['title']}" for name, table in tables.items()))
+        return 0
+    if args.name not in tables or args.data is None:
+        raise InputError(f"give --data, and one of the tables {', '.join(tables)}")
+    options, results = parse_cfg_options(args.cfg_options), []
+
+    def adjust(cfg: Any) -> None:
+        cfg.merge_from_dict(options)
+        if args.no_pretrained:
+            train_from_scratch(cfg)
+
+    # The runners' logs go to standard error, so that standard output is the table alone.
+    with contextlib.redirect_stdout(sys.stderr):
+        for row, figures in run_table(
+            tables[args.name], args.data, args.out, seeds=args.seeds, rows=args.rows, adjust=adjust
+        ):
+            if isinstance(figures, InputError):
+                warn(f"{row['name']}: {figures}", "error")
+            results.append((row, None if isinstance(figures, InputError) else figures))
+    text = format_table(tables[args.name], results)
+    write_text(args.out / f"{args.name}.md", text)
+    print(text, end="")
+    return int(any(figures is None for _, figures in results))
+
+
+def _env(args: argparse.Namespace) -> None:
+    from mmhand.apis.environment import describe_environment
+
+    print("\n".join(describe_environment()))

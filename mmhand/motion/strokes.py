@@ -1,0 +1,134 @@
+"""Each hand's motion against time, cut into strokes and grouped into bouts."""
+
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from mmhand.media.poses import HANDS, Poses
+from mmhand.motion.buffers import moving_average, wrist_turns
+from mmhand.motion.rotation import Joints, accumulate, twist_steps
+
+Motion = Literal["twist", "circle"]
+
+# A wrist's track often bends by a half turn on its way somewhere; only a full turn is a circle.
+MIN_STROKE_DEG: dict[Motion, float] = {"twist": 60.0, "circle": 360.0}
+_SMOOTHING_S = 0.1
+# Slower than this is an estimator's drift, or a change of posture.
+_MIN_STROKES_PER_S = 1 / 3
+# A turn back by less than this share of a stroke does not end one.
+_REVERSAL_SHARE = 1 / 3
+_MAX_PAUSE_S = 1.5
+# Strokes that mostly cancel, as in ratcheting, do not say which way the tool went.
+_SURE_NET_SHARE = 0.6
+
+
+class HandCurves(NamedTuple):
+    """(T,) cumulative degrees, NaN where the hand was not seen."""
+
+    rotation_deg: np.ndarray
+    direction_deg: np.ndarray
+
+
+class Stroke(NamedTuple):
+    start_s: float
+    end_s: float
+    degrees: float
+
+
+class Bout(NamedTuple):
+    """`degrees` is the net turn, positive clockwise; `swept_degrees` counts both ways."""
+
+    hand: str
+    motion: Motion
+    start_s: float
+    end_s: float
+    strokes: int
+    degrees: float
+    swept_degrees: float
+    direction: Literal["clockwise", "counter-clockwise", "unsure"]
+
+
+def _runs(linked: np.ndarray) -> list[slice]:
+    """The frames of each unbroken run, given (T - 1,) links between neighbours."""
+    edges = np.flatnonzero(np.diff(np.concatenate([[False], linked, [False]])))
+    return [slice(first, last + 1) for first, last in edges.reshape(-1, 2).tolist()]
+
+
+def _curves(poses: Poses, hand: int, joints: Joints) -> tuple[HandCurves, list[slice]]:
+    steps = twist_steps(poses.keypoints_3d[:, hand], joints=joints)
+    curves = HandCurves(
+        np.degrees(accumulate(steps)), np.degrees(wrist_turns(poses, hand).cumsum())
+    )
+    window, runs = 2 * round((_SMOOTHING_S * poses.fps - 1) / 2) + 1, _runs(np.isfinite(steps))
+    for curve in curves:
+        for run in runs:
+            curve[run] = moving_average(curve[run], max(window, 1))
+        curve[~poses.seen[:, hand]] = np.nan
+    return curves, runs
+
+
+def _swings(degrees: list[float], reversal: float) -> Iterator[tuple[int, int]]:
+    """First and last index of each rise or fall between reversals."""
+    low = high = 0
+    rising = None
+    for index, value in enumerate(degrees):
+        low = index if value < degrees[low] else low
+        high = index if value > degrees[high] else high
+        if rising is not False and degrees[high] - value > reversal:
+            if rising:
+                yield low, high
+            rising, low = False, index
+        elif rising is not True and value - degrees[low] > reversal:
+            if rising is False:
+                yield high, low
+            rising, high = True, index
+    if rising is not None:
+        yield (low, high) if rising else (high, low)
+
+
+def find_strokes(times_s: np.ndarray, degrees: np.ndarray, min_degrees: float) -> Iterator[Stroke]:
+    """The one-way turns of at least `min_degrees` in an unbroken curve."""
+    for first, last in _swings(degrees.tolist(), _REVERSAL_SHARE * min_degrees):
+        times, curve = times_s[first : last + 1], degrees[first : last + 1]
+        progress = np.abs(curve - curve[0])
+        # A stroke is each stretch that gains on the slowest allowed pace: rests are left out.
+        lead = progress - _MIN_STROKES_PER_S * min_degrees * (times - times[0])
+        for start, end in _swings(lead.tolist(), _REVERSAL_SHARE * min_degrees):
+            if lead[end] > lead[start] and progress[end] - progress[start] >= min_degrees:
+                yield Stroke(
+                    float(times[start]), float(times[end]), float(curve[end] - curve[start])
+                )
+
+
+def _bout(hand: str, motion: Motion, strokes: list[Stroke]) -> Bout:
+    net, swept = sum(s.degrees for s in strokes), sum(abs(s.degrees) for s in strokes)
+    bout = Bout(
+        hand, motion, strokes[0].start_s, strokes[-1].end_s, len(strokes), net, swept, "unsure"
+    )
+    if abs(net) < _SURE_NET_SHARE * swept:
+        return bout
+    return bout._replace(direction="clockwise" if net > 0 else "counter-clockwise")
+
+
+def analyse_motion(
+    poses: Poses, *, joints: Joints = "palm", min_twist_deg: float = MIN_STROKE_DEG["twist"]
+) -> tuple[dict[str, HandCurves], list[Bout]]:
+    """Both hands' curves, and their bouts in order of time.
+
+    No stroke spans a frame in which the hand was not seen. The palm is fitted by default,
+    because fingers that only bend would otherwise seem to twist.
+    """
+    curves, bouts = {}, []
+    thresholds = {**MIN_STROKE_DEG, "twist": min_twist_deg}
+    for index, hand in enumerate(HANDS):
+        curves[hand], runs = _curves(poses, index, joints)
+        for motion, curve in zip(MIN_STROKE_DEG, curves[hand]):
+            groups: list[list[Stroke]] = []
+            for run in runs:
+                for stroke in find_strokes(poses.timestamps_s[run], curve[run], thresholds[motion]):
+                    if not groups or stroke.start_s - groups[-1][-1].end_s > _MAX_PAUSE_S:
+                        groups.append([])
+                    groups[-1].append(stroke)
+            bouts += [_bout(hand, motion, strokes) for strokes in groups]
+    return curves, sorted(bouts, key=lambda bout: bout.start_s)

@@ -1,0 +1,217 @@
+"""The report's section for a test run, from the details that our metrics keep."""
+
+import io
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from mmhand.annotations.records import Clip
+from mmhand.answers.regions import DetectedRegion, box_ious, join_regions
+from mmhand.errors import InputError
+from mmhand.labels.triplets import REGIONS, Triplet, parse_triplet
+from mmhand.media.images import image_size, read_image
+from mmhand.media.video import fitted_size, frames_between, open_video
+from mmhand.reports import plots
+from mmhand.reports.drawing import Overlay
+from mmhand.reports.page import Section
+
+_MISTAKES_SHOWN = 6
+_TSNE_MAX_CLIPS = 2000
+_PRIORS = ("rotation", "direction")
+_FREQUENCIES = ((0, "never seen"), (9, "1 to 9 boxes"), (99, "10 to 99"), (np.inf, "100 or more"))
+
+Table = tuple[str, Sequence[str], list[list[Any]]]
+
+
+def _section(title: str, metrics: Mapping[str, Any], **parts: Any) -> Section:
+    scores = {key.rpartition("/")[2].replace("_", " "): value for key, value in metrics.items()}
+    scores = {name: value for name, value in scores.items() if isinstance(value, float)}
+    empty: Section = {"figures": [], "tables": [], "mistakes": []}
+    return {**empty, **parts, "template": "evaluation.html", "title": title, "scores": scores}
+
+
+def _side_by_side(draw: Callable[[], Sequence[np.ndarray]]) -> str | None:
+    """None where the pictures are not at hand, as for a model that reads poses alone."""
+    buffer = io.BytesIO()
+    try:
+        Image.fromarray(np.hstack(draw())).save(buffer, "jpeg", quality=85)
+    except InputError:
+        return None
+    return plots.data_uri(buffer.getvalue(), "jpeg")
+
+
+def _ap_table(
+    title: str, rows: Sequence[Sequence[Any]], group_of: Callable[[str], str | None]
+) -> Table:
+    groups = defaultdict(list)
+    for name, boxes, ap, _ in rows:
+        groups[group_of(name)].append((boxes, ap))
+    groups.pop(None, None)
+    table = [
+        [group, len(own), sum(b for b, _ in own), float(np.mean([ap for _, ap in own]))]
+        for group, own in groups.items()
+    ]
+    return (
+        f"AP by {title}",
+        (title, "classes", "boxes", "AP"),
+        sorted(table, key=lambda row: -row[2]),
+    )
+
+
+def _detection_error(truth: Sequence[DetectedRegion], found: Sequence[DetectedRegion]) -> float:
+    """One for each region that is missed or misnamed, and its score for each that is invented."""
+    overlaps = box_ious(*(np.reshape([r.box for r in each], (-1, 4)) for each in (truth, found)))
+    alike = [[(a.coarse, a.fine) == (b.coarse, b.fine) for b in found] for a in truth]
+    right = (overlaps >= 0.5) & np.reshape(alike, overlaps.shape).astype(bool)
+    return (~right.any(1)).sum() + sum(r.score for r, ok in zip(found, right.any(0)) if not ok)
+
+
+def detection_section(
+    metrics: Mapping[str, Any], details: Mapping[str, Any], trained: Mapping[str, int]
+) -> Section:
+    """`trained` counts each class's training boxes, where the checkpoint has that."""
+    rows, classes = details["per_class"], details["classes"]
+
+    def frequency(name: str) -> str | None:
+        bands = (band for most, band in _FREQUENCIES if trained.get(name, 0) <= most)
+        return None if name in REGIONS or not trained else next(bands)
+
+    tables = [
+        _ap_table("granularity", rows, lambda name: "coarse" if name in REGIONS else "fine"),
+        _ap_table("training frequency", rows, frequency),
+        _ap_table("region", rows, lambda name: name if name in REGIONS else None),
+        *(
+            _ap_table(part, rows, lambda name, part=part: getattr(parse_triplet(name), part, None))  # type: ignore[misc]
+            for part in Triplet._fields
+        ),
+    ]
+
+    def regions(boxes: np.ndarray, scores: np.ndarray, labels: np.ndarray) -> list[DetectedRegion]:
+        return join_regions(boxes[:, :4], scores, [classes[int(label)] for label in labels], 0.3)
+
+    judged = []
+    for path, truth, found in details["images"]:
+        truth = [
+            r._replace(coarse_score=None, fine_score=None)
+            for r in regions(truth, 1 - truth[:, 5], truth[:, 4])
+        ]
+        found = found[found[:, 4] >= 0.05]
+        found = regions(found, found[:, 4], found[:, 5])
+        judged.append((_detection_error(truth, found), Path(path), truth, found))
+
+    def mistake(path: Path, *both: list[DetectedRegion]) -> tuple[str | None, str]:
+        def draw() -> list[np.ndarray]:
+            full = image_size(path)
+            frame = read_image(path, size=fitted_size(full, 480))
+            return [Overlay(frame, frame.shape[1] / full[0]).regions(each).frame for each in both]
+
+        return _side_by_side(
+            draw
+        ), f"{path.parent.name}/{path.name}: labelled on the left, predicted on the right."
+
+    worst = sorted((each for each in judged if each[0] > 0), key=lambda each: -each[0])
+    # Neighbouring frames of a video make the same mistake, so one of each kind is enough.
+    kinds = {
+        tuple(sorted(str(r.fine) for r in each[2] + each[3])): each for each in reversed(worst)
+    }
+    chosen = sorted(kinds.values(), key=lambda each: -each[0])[:_MISTAKES_SHOWN]
+    mistakes = [mistake(*each[1:]) for each in chosen]
+    return _section("Detection", metrics, tables=[t for t in tables if t[2]], mistakes=mistakes)
+
+
+def separability(first: np.ndarray, second: np.ndarray) -> tuple[float, float]:
+    """AUC and d' of one prior between two classes; below 0.5 and 0 if the first's are lower."""
+    from sklearn.metrics import roc_auc_score
+
+    auc = roc_auc_score([1] * len(first) + [0] * len(second), np.concatenate([first, second]))
+    spread = np.sqrt((first.var() + second.var()) / 2)
+    return float(auc), float((first.mean() - second.mean()) / max(spread, 1e-9))
+
+
+def _prior_analysis(
+    details: Mapping[str, Any], labels: np.ndarray
+) -> tuple[list[Any], list[Table]]:
+    from sklearn.metrics import roc_curve
+
+    priors, classes = np.array([clip["priors"] for clip in details["clips"]]), details["classes"]
+    curves: dict[str, dict[str, Any]] = {prior: {} for prior in _PRIORS}
+    rows = []
+    for pair in details["opposites"]:
+        first, second = (priors[labels == classes.index(name)] for name in pair)
+        for index, prior in enumerate(_PRIORS if len(first) and len(second) else ()):
+            rows.append([" / ".join(pair), prior, *separability(first[:, index], second[:, index])])
+            values = np.concatenate([first, second])[:, index]
+            curves[prior][rows[-1][0]] = roc_curve(np.arange(len(values)) < len(first), values)[:2]
+    if not rows:
+        return [], []
+    caption = (
+        "Each prior's final angle alone, with no training. The pair's first action is the positive."
+    )
+    return [("ROC of each prior", plots.plot_rocs(curves), caption)], [
+        ("How well each prior separates a pair", ("pair", "prior", "AUC", "d'"), rows)
+    ]
+
+
+def _motion_figures(details: Mapping[str, Any], labels: np.ndarray) -> list[tuple[str, str, str]]:
+    from sklearn.manifold import TSNE
+
+    clips, classes, figures = details["clips"], details["classes"], []
+    if "motion_gates" in clips[0]:
+        gates, present = np.array([clip["motion_gates"] for clip in clips]), np.unique(labels)
+        means = np.array([gates[labels == label].mean(0) for label in present])
+        picture = plots.plot_gates(means, [classes[i] for i in present], clips[0]["motion_priors"])
+        figures.append(("Gates", picture, "How far each prior is let through, by true action."))
+    if "motion_embedding" in clips[0] and len(clips) > 5:
+        chosen = np.random.default_rng(0).permutation(len(clips))[:_TSNE_MAX_CLIPS]
+        embeddings = np.array([clips[index]["motion_embedding"] for index in chosen])
+        if np.ptp(embeddings, axis=0).any():
+            points = TSNE(perplexity=min(30, len(chosen) / 5), random_state=0).fit_transform(
+                embeddings
+            )
+            picture = plots.plot_embedding(points, labels[chosen], classes)
+            figures.append(
+                ("t-SNE of the gated motion embedding", picture, "One point for each clip.")
+            )
+    return figures
+
+
+def _clip_strip(clip: Any) -> list[np.ndarray]:
+    if clip is None:
+        raise InputError("the data set names no video")
+    clip = Clip(*clip)  # gathering results turns it into a plain tuple
+    video = open_video(clip.video, folder_fps=clip.folder_fps)
+    frames = frames_between(video.timestamps_s, clip.start_s, clip.end_s)
+    indices = np.linspace(frames[0], frames[-1], 4).round()
+    return list(video.read(indices.astype(int), size=fitted_size(video.size, 240)))
+
+
+def recognition_section(metrics: Mapping[str, Any], details: Mapping[str, Any]) -> Section:
+    if "confusion" not in details:
+        return _section("Recognition", {})
+    clips, classes = details["clips"], details["classes"]
+    labels = np.array([clip["label"] for clip in clips])
+    confusion = plots.plot_confusion(details["confusion"], classes, details["opposite_ids"])
+    marked = " Outlined: an action taken for its opposite." * bool(details["opposites"])
+    figures, tables = (
+        [("Confusion matrix", confusion, f"Clips, shaded by their share of the row.{marked}")],
+        [],
+    )
+    if "priors" in clips[0]:
+        more, tables = _prior_analysis(details, labels)
+        figures += more
+    figures += _motion_figures(details, labels)
+
+    wrong = [clip for clip in clips if clip["scores"].argmax() != clip["label"]]
+    mistakes = [
+        (
+            _side_by_side(lambda clip=clip: _clip_strip(clip["clip"])),  # type: ignore[misc]
+            f"{Path(clip['name']).name}: labelled {classes[clip['label']]}, "
+            f"predicted {classes[clip['scores'].argmax()]} ({clip['scores'].max():.2f}).",
+        )
+        for clip in sorted(wrong, key=lambda clip: -clip["scores"].max())[:_MISTAKES_SHOWN]
+    ]
+    return _section("Recognition", metrics, figures=figures, tables=tables, mistakes=mistakes)

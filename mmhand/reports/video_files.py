@@ -1,0 +1,120 @@
+"""Everything that is written for one video: its tables, its plot and its overlay."""
+
+import itertools
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from mmhand.annotations.clip_list import relative_path
+from mmhand.answers.outputs import FrameLog, caption, write_curves, write_result, write_segments
+from mmhand.answers.segments import Segment
+from mmhand.answers.sources import Source
+from mmhand.media.poses import POSE_SUFFIX, Poses
+from mmhand.media.video import Video, fitted_size, frames_at_rate
+from mmhand.media.writer import video_writer
+from mmhand.motion.strokes import Bout, HandCurves
+from mmhand.reports.drawing import COLOURS, GREEN, Overlay
+
+OVERLAY_FILE = "overlay.mp4"
+
+_OVERLAY_MAX_SIDE = 960
+_OVERLAY_MAX_FPS = 30.0
+_CURVE_POINTS = 2000
+
+Motion = tuple[dict[str, HandCurves], list[Bout]]
+
+
+def overlay_frames(video: Video) -> np.ndarray:
+    """The frames that an overlay shows, where no detector has chosen them."""
+    return frames_at_rate(video.timestamps_s, _OVERLAY_MAX_FPS)
+
+
+def write_overlay(
+    path: Path,
+    video: Video,
+    indices: np.ndarray,
+    segments: Sequence[Segment],
+    poses: Poses | None,
+    log: FrameLog | None,
+    on_frame: Callable[[], None],
+) -> None:
+    """`log`, if there is one, has an entry for each of `indices`."""
+    detected = (answer.regions for answer in log) if log else itertools.repeat([])
+    size = fitted_size(video.size, _OVERLAY_MAX_SIDE)
+    times_s = video.timestamps_s[indices]
+    captioned = [segment for segment in segments if segment.kind != "region"]
+    spans = np.reshape([segment[2:4] for segment in captioned], (-1, 2))
+    frames = zip(times_s.tolist(), video.frames(indices, size=size), detected)
+    with video_writer(path, size, len(indices) / video.duration_s, crf=23) as write:
+        for time_s, frame, regions in frames:
+            overlay = Overlay(frame, size[0] / video.size[0]).regions(regions)
+            now = np.flatnonzero((spans[:, 0] <= time_s) & (time_s < spans[:, 1]))
+            lines = [
+                (caption(captioned[i]), COLOURS.get(captioned[i].hand or "", GREEN)) for i in now
+            ]
+            if poses is not None:
+                at = max(int(np.searchsorted(poses.timestamps_s, time_s + 1e-3)) - 1, 0)
+                joints = poses.keypoints_2d[at] * np.divide(video.size, poses.image_size)
+                overlay.hands(joints)
+                missing = [
+                    hand for hand, own in zip(("left", "right"), joints) if np.isnan(own[0, 0])
+                ]
+                lines += [(f"{hand}: not seen", "#555555") for hand in missing]
+            write(overlay.captions(lines).frame, time_s)
+            on_frame()
+
+
+def _motion_summary(poses: Poses, motion: Motion) -> dict[str, Any]:
+    curves, bouts = motion
+    shown = slice(None, None, -(-len(poses) // _CURVE_POINTS))
+    hands = {
+        hand: {
+            "seen": poses.seen[:, index].mean(),
+            **{k: v[shown].round(1) for k, v in both._asdict().items()},
+        }
+        for index, (hand, both) in enumerate(curves.items())
+    }
+    return {
+        "estimator": poses.estimator,
+        "times_s": poses.timestamps_s[shown],
+        **hands,
+        "bouts": bouts,
+    }
+
+
+def write_video_results(
+    folder: Path,
+    source: Source,
+    video: Video | None,
+    segments: Sequence[Segment],
+    *,
+    poses: Poses | None = None,
+    motion: Motion | None = None,
+    log: FrameLog | None = None,
+    models: dict[str, Any] | None = None,
+) -> None:
+    """All but the overlay, which is named in the result if it is in `folder` already."""
+    from mmhand.reports.plots import plot_motion  # Matplotlib is slow to import
+
+    timed = video or poses
+    assert timed is not None
+    playable = relative_path(video.path, folder) if video and video.path.is_file() else None
+    summary = {
+        "source": str(source.path),
+        "size": video.size if video else poses and poses.image_size,
+        "duration_s": timed.duration_s,
+        "video": OVERLAY_FILE if (folder / OVERLAY_FILE).exists() else playable,
+        "models": models or {},
+        "segments": segments,
+        "motion": _motion_summary(poses, motion) if poses and motion else None,
+    }
+    if poses and motion:
+        poses.save(folder / f"{source.name}{POSE_SUFFIX}")
+        write_curves(folder, poses.timestamps_s, motion[0])
+        plot_motion(folder / "motion.png", poses.timestamps_s, *motion)
+    if log:
+        log.write(folder, ("frame", "time_s"))
+    write_segments(folder, segments)
+    write_result(folder, summary, log)
