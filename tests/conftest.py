@@ -109,4 +109,4 @@ def recognizer(tmp_path_factory, workshop):
 @pytest.fixture(scope="session")
 def pose_recognizer(tmp_path_factory, workshop):
     """A checkpoint that has learned the synthetic workshop."""
-    return _trained(tmp_path_factory, "bmp_pose", workshop)
+    return _trained(tmp_path_factory, "bmp_pose", workshop, "train_cfg.max_epochs=30")

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+from mmaction.registry import TRANSFORMS as HOST_TRANSFORMS
 from mmaction.structures import ActionDataSample
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
@@ -51,9 +52,21 @@ class RecognitionInferencer(Inferencer):
                 f"{self.loaded.path}: only mmhand.HTTRecognizer can slide over a video"
             )
         self.sampling = SampleClip(**sampling)
-        self.priors = MotionPriors(**pipeline_step(self.loaded, "mmhand.MotionPriors") or {})
+        self.priors = self._motion_priors()
         decoding = pipeline_step(self.loaded, "mmhand.DecodeClip")
         self.sees_images, self.size = decoding is not None, (decoding or {}).get("size")
+
+    def _motion_priors(self) -> MotionPriors:
+        """The pipeline's own step, which may be a user's subclass."""
+        kinds = {**HOST_TRANSFORMS.module_dict, "mmhand.MotionPriors": MotionPriors}
+        for name in (str(step.get("type")) for step in self.loaded.pipeline):
+            if isinstance(kind := kinds.get(name), type) and issubclass(kind, MotionPriors):
+                return kind(**pipeline_step(self.loaded, name) or {})
+        if self.model.with_neck:
+            raise InputError(
+                f"{self.loaded.path}: its priors are not registered; import their module first"
+            )
+        return MotionPriors()
 
     def frames_used(self, video: Video | None, poses: Poses) -> tuple[np.ndarray, np.ndarray]:
         """The indices and times of the frames, or the poses, that the model looks at."""

@@ -5,10 +5,11 @@ Each command imports what it needs when it runs, so that ``--help`` is immediate
 
 import argparse
 from collections.abc import Sequence
+from contextlib import nullcontext
 
 from mmhand import __version__
 from mmhand.cli import answers, check, demo, pose, prepare, runs, table
-from mmhand.cli.common import warn
+from mmhand.cli.common import warn, without_native_logs
 from mmhand.errors import InputError
 
 
@@ -24,7 +25,8 @@ def build_parser() -> argparse.ArgumentParser:
 def main(argv: Sequence[str] | None = None) -> int:
     args = build_parser().parse_args(argv)
     try:
-        return args.run(args) or 0
+        with without_native_logs() if "model" in args else nullcontext():  # it may run MediaPipe
+            return args.run(args) or 0
     except InputError as error:
         # An error from a data loader's worker arrives wrapped in that worker's traceback.
         message = str(error).rpartition("errors.InputError: ")[2].strip()

@@ -1,10 +1,11 @@
 """What the commands share."""
 
 import argparse
+import os
 import re
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stderr
 from typing import Any
 
 
@@ -37,6 +38,24 @@ def printable(text: object) -> str:
 
 def warn(message: object, kind: str = "warning") -> None:
     print(f"mmhand: {kind}: {printable(message)}", file=sys.stderr)
+
+
+@contextmanager
+def without_native_logs() -> Iterator[None]:
+    """Drop what libraries in C write to standard error, as MediaPipe does at length. Python's stays."""
+    if sys.stderr is not sys.__stderr__:  # whoever replaced it is in charge
+        yield
+        return
+    with (
+        open(os.dup(2), "w", buffering=1, errors="backslashreplace") as kept,
+        open(os.devnull, "w") as sink,
+    ):
+        os.dup2(sink.fileno(), 2)
+        try:
+            with redirect_stderr(kept):
+                yield
+        finally:
+            os.dup2(kept.fileno(), 2)
 
 
 @contextmanager

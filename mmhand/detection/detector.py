@@ -1,6 +1,7 @@
 """MG-HAD: DINO with its encoder, decoder and denoiser taken from the registry."""
 
 import copy
+import itertools
 from collections.abc import Sequence
 from typing import Any
 
@@ -14,6 +15,19 @@ from torch import Tensor, nn
 
 from mmhand.engine.convolutions import fold_batch_norms, use_channels_last
 from mmhand.registry import MODELS
+
+
+def _padding_masks(
+    samples: Any, sizes: Sequence[tuple[int, int]], device: torch.device
+) -> list[Tensor]:
+    """For each level (batch, height, width), True on padding; nothing if no image is padded."""
+    padded = tuple(samples[0].batch_input_shape)
+    if all(tuple(sample.img_shape) == padded for sample in samples):
+        return []
+    mask = torch.ones(len(samples), 1, *padded, dtype=torch.float32, device=device)
+    for own, sample in zip(mask, samples):
+        own[:, : sample.img_shape[0], : sample.img_shape[1]] = 0
+    return [nn.functional.interpolate(mask, size)[:, 0].bool() for size in sizes]
 
 
 @MODELS.register_module()
@@ -71,9 +85,31 @@ class MGHAD(DINO):
     def pre_transformer(
         self, mlvl_feats: Sequence[Tensor], batch_data_samples: OptSampleList = None
     ) -> tuple[dict[str, Any], dict[str, Any]]:
-        for_encoder, for_decoder = super().pre_transformer(mlvl_feats, batch_data_samples)
+        """DINO's flattening. Sizes stay numbers, so nothing waits for the device, and it exports."""
         sizes = [(int(level.shape[2]), int(level.shape[3])) for level in mlvl_feats]
-        return {**for_encoder, "level_sizes": sizes}, for_decoder
+        padding = _padding_masks(batch_data_samples, sizes, mlvl_feats[0].device)
+        positions = [
+            self.positional_encoding(mask, input=level) + embedding[:, None, None]
+            for level, mask, embedding in zip(
+                mlvl_feats, padding or [None] * len(sizes), self.level_embed
+            )
+        ]
+        feat, feat_pos = (
+            torch.cat([x.flatten(2).transpose(1, 2) for x in maps], 1)
+            for maps in (mlvl_feats, positions)
+        )
+        mask, valid_ratios = None, feat.new_ones(len(feat), len(sizes), 2)
+        if padding:
+            mask = torch.cat([level.flatten(1) for level in padding], 1)
+            valid_ratios = torch.stack([self.get_valid_ratio(level) for level in padding], 1)
+        starts = [0, *itertools.accumulate(height * width for height, width in sizes[:-1])]
+        levels = {
+            "spatial_shapes": torch.tensor(sizes, device=feat.device),
+            "level_start_index": torch.tensor(starts, device=feat.device),
+            "valid_ratios": valid_ratios,
+        }
+        for_encoder = {"feat": feat, "feat_mask": mask, "feat_pos": feat_pos, "level_sizes": sizes}
+        return {**for_encoder, **levels}, {"memory_mask": mask, **levels}
 
     def forward_encoder(
         self, feat: Tensor, feat_mask: Tensor | None, feat_pos: Tensor, **levels: Any

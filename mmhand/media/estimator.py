@@ -6,6 +6,7 @@ import threading
 import urllib.request
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -29,7 +30,8 @@ _MAX_SIDE = 1280
 _FRAMES_PER_PIECE = 240
 # A hand that is already being followed is easier to keep than a new one is to find.
 _WARM_UP_FRAMES = 12
-_MIN_CONFIDENCE = 0.3
+# Under MediaPipe's 0.5, since a hand around a tool is half hidden.
+_FIND_CONFIDENCE, _KEEP_CONFIDENCE = 0.2, 0.15
 
 
 def find_model(model: PathLike | None = None) -> Path:
@@ -58,6 +60,23 @@ def find_model(model: PathLike | None = None) -> Path:
     return path
 
 
+@contextmanager
+def _without_telemetry() -> Iterator[None]:
+    """MediaPipe reports its use to Google and has no switch, but its libcurl obeys a proxy.
+
+    With one that it cannot parse, it opens no connection. `putenv` leaves ``os.environ``, which
+    Python's own clients read, as it is.
+    """
+    blocked = {"https_proxy": "none://", "no_proxy": "none"}
+    for name, value in blocked.items():
+        os.putenv(name, value)
+    try:
+        yield
+    finally:
+        for name in blocked:
+            os.putenv(name, os.environ[name]) if name in os.environ else os.unsetenv(name)
+
+
 def _landmarker(model: Path) -> Any:
     from mediapipe.tasks.python import BaseOptions, vision
 
@@ -65,9 +84,9 @@ def _landmarker(model: Path) -> Any:
         base_options=BaseOptions(model_asset_buffer=model.read_bytes()),
         running_mode=vision.RunningMode.VIDEO,
         num_hands=2,
-        min_hand_detection_confidence=_MIN_CONFIDENCE,
-        min_hand_presence_confidence=_MIN_CONFIDENCE,
-        min_tracking_confidence=_MIN_CONFIDENCE,
+        min_hand_detection_confidence=_FIND_CONFIDENCE,
+        min_hand_presence_confidence=_KEEP_CONFIDENCE,
+        min_tracking_confidence=_KEEP_CONFIDENCE,
     )
     try:
         return vision.HandLandmarker.create_from_options(options)
@@ -113,7 +132,8 @@ class PoseEstimator:
         self._model, self._fps = find_model(model), fps
         self._jobs = jobs or usable_cores()
         self._name = f"mediapipe {mediapipe.__version__} hand landmarker"
-        _landmarker(self._model).close()  # a wrong model fails once, not for every video
+        with _without_telemetry():
+            _landmarker(self._model).close()  # a wrong model fails once, not for every video
 
     def _run_piece(
         self,
@@ -160,7 +180,10 @@ class PoseEstimator:
                 return error
             return tracker.poses(self._name)
 
-        try:
+        with ExitStack() as stack:
+            stack.enter_context(_without_telemetry())
+            stack.callback(pool.shutdown, cancel_futures=True)
+            stack.callback(stop.set)
             for video in videos:
                 indices = frames_at_rate(video.timestamps_s, self._fps)
                 tracker = HandTracker(video.timestamps_s[indices], video.size)
@@ -175,9 +198,6 @@ class PoseEstimator:
                     yield finish()
             while queue:
                 yield finish()
-        finally:
-            stop.set()
-            pool.shutdown(cancel_futures=True)
 
     def estimate(self, video: Video, on_frame: Callable[[], None] = lambda: None) -> Poses:
         (result,) = self.estimate_all([video], on_frame)

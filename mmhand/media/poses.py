@@ -54,7 +54,7 @@ class Poses:
         # Other tools store a missing hand as zeros, which would pass for a hand at the origin.
         for name in ("keypoints_3d", "keypoints_2d"):
             points = np.asarray(getattr(self, name), np.float32)
-            whole = np.isfinite(points).all((2, 3)) & points.any((2, 3))
+            whole = np.isfinite(points).all((2, 3)) & (points != points[:, :, :1]).any((2, 3))
             object.__setattr__(self, name, np.where(whole[..., None, None], points, np.nan))
         object.__setattr__(self, "scores", np.where(self.seen, self.scores, 0).astype(np.float32))
 

@@ -14,6 +14,8 @@ Motion = Literal["twist", "circle"]
 # A wrist's track often bends by a half turn on its way somewhere; only a full turn is a circle.
 MIN_STROKE_DEG: dict[Motion, float] = {"twist": 60.0, "circle": 360.0}
 _SMOOTHING_S = 0.1
+# A faster twist is an estimator changing its mind about a half-hidden hand.
+_MAX_TWIST_RAD_PER_S = np.radians(900)
 # Slower than this is an estimator's drift, or a change of posture.
 _MIN_STROKES_PER_S = 1 / 3
 # A turn back by less than this share of a stroke does not end one.
@@ -57,6 +59,9 @@ def _runs(linked: np.ndarray) -> list[slice]:
 
 def _curves(poses: Poses, hand: int, joints: Joints) -> tuple[HandCurves, list[slice]]:
     steps = twist_steps(poses.keypoints_3d[:, hand], joints=joints)
+    steps[
+        np.abs(steps) > np.maximum(np.diff(poses.timestamps_s), 1 / 30) * _MAX_TWIST_RAD_PER_S
+    ] = np.nan
     curves = HandCurves(
         np.degrees(accumulate(steps)), np.degrees(wrist_turns(poses, hand).cumsum())
     )
@@ -73,8 +78,6 @@ def _swings(degrees: list[float], reversal: float) -> Iterator[tuple[int, int]]:
     low = high = 0
     rising = None
     for index, value in enumerate(degrees):
-        low = index if value < degrees[low] else low
-        high = index if value > degrees[high] else high
         if rising is not False and degrees[high] - value > reversal:
             if rising:
                 yield low, high
@@ -83,6 +86,10 @@ def _swings(degrees: list[float], reversal: float) -> Iterator[tuple[int, int]]:
             if rising is False:
                 yield high, low
             rising, high = True, index
+        elif value < degrees[low]:
+            low = index
+        elif value > degrees[high]:
+            high = index
     if rising is not None:
         yield (low, high) if rising else (high, low)
 

@@ -16,7 +16,7 @@ from mmhand.media.images import read_image
 from mmhand.media.poses import load_poses
 from mmhand.media.video import open_video
 from mmhand.recognition import HandClipDataset, MotionPriors, OpenClip, SampleClip
-from tests.helpers import read_rows, real, run_python, turning_hand, as_poses
+from tests.helpers import as_poses, read_rows, real, run_python, turning_hand
 from tests.media.numbered import encode
 
 

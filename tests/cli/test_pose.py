@@ -1,4 +1,5 @@
 import json
+import socket
 
 import numpy as np
 import pytest
@@ -6,7 +7,7 @@ import pytest
 from mmhand.annotations.fha_kitchens import frame_number, read_fha_csv
 from mmhand.media import estimator
 from mmhand.media.poses import load_poses
-from tests.helpers import real
+from tests.helpers import real, run_python
 from tests.media.numbered import encode
 from tests.media.test_poses import as_saved_by, two_hands
 
@@ -79,3 +80,16 @@ def test_import(cli, tmp_path):
         json.dumps([*frames[:-3], [], [], []], default=np.ndarray.tolist)
     )
     assert "left hand in 90% of 30 frames, right in 90%" in cli(*command).out
+
+
+def test_nothing_is_reported_and_nothing_clutters_the_terminal(tmp_path, hand_model):
+    """Left alone, MediaPipe would send its usage report through this stand-in for a proxy."""
+    video = encode(tmp_path / "a.mp4", np.arange(3) / 30)
+    with socket.create_server(("127.0.0.1", 0)) as proxy:
+        address = f"http://127.0.0.1:{proxy.getsockname()[1]}"
+        command = ["-m", "mmhand", "pose", video, "--out", tmp_path, "--model", hand_model]
+        done = run_python(*command, https_proxy=address, no_proxy="none")
+        proxy.setblocking(False)
+        with pytest.raises(BlockingIOError):
+            proxy.accept()
+    assert [line.split()[0] for line in done.stderr.splitlines()] == ["Poses"]

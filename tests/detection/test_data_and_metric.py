@@ -175,3 +175,9 @@ def test_the_flip_swaps_hands_or_does_nothing():
     assert flipped([0, 3, 2]) == ([1, 4, 2], [6, 0, 9, 2], 27)
     assert flipped([0, 3, 2], times=2) == ([0, 3, 2], [1, 0, 4, 2], 0)
     assert flipped([0, 3, 5]) == ([0, 3, 5], [1, 0, 4, 2], 0)
+
+
+def test_records_are_held_in_one_buffer(prepared):
+    """A list of objects would be copied into each forked worker, as their reference counts change."""
+    data = dataset(prepared / "train.json")
+    assert (data.data_list, data.data_bytes.dtype) == ([], np.uint8)

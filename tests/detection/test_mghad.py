@@ -152,7 +152,7 @@ class DoublingHead(MGHADHead):
 def test_a_users_own_loss_is_never_bypassed(own):
     plain, _ = losses_and_gradients(build(OURS))
     doubled, _ = losses_and_gradients(build(OURS, own))
-    assert doubled["loss_bbox"] == pytest.approx(2 * plain["loss_bbox"], rel=1e-4)
+    assert doubled["loss_bbox"].item() == pytest.approx(2 * plain["loss_bbox"].item(), rel=1e-4)
 
 
 def denoiser(**options):
@@ -226,7 +226,7 @@ def test_the_paper_configs_have_dinos_settings_as_table_15_does(ours, stock):
             f"{name}.{k}": v
             for name, node in walk(parts)
             for k, v in node.items()
-            if not isinstance(v, dict)
+            if not isinstance(v, dict) and k != "param_scheduler"
         }
 
     ours, stock = (

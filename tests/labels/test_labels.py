@@ -63,7 +63,8 @@ def test_mirroring_the_real_vocabulary_twice_is_the_identity():
         for i, name in enumerate(classes)
         if name.startswith(("hand-left", "hand-right"))
     ]
-    assert (len(handed), sum(handed)) == (601, 256)
+    # 256 by the hand alone, and two more in which the avocado changes sides too.
+    assert (len(handed), sum(handed)) == (601, 258)
 
 
 def test_opposites_are_guessed_from_names():
