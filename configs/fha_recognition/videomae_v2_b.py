@@ -1,7 +1,10 @@
 # mmaction2 has only a test config for VideoMAE V2, so the training recipe is Video Swin's.
 _base_ = "video_swin_b.py"
 
-load_from = "mmaction::recognition/videomaev2/vit-base-p16_videomaev2-vit-g-dist-k710-pre_16x4x1_kinetics-400.py"
+load_from = (
+    "mmaction::recognition/videomaev2/"
+    "vit-base-p16_videomaev2-vit-g-dist-k710-pre_16x4x1_kinetics-400.py"
+)
 model = dict(
     backbone=dict(
         _delete_=True, type="VisionTransformer", num_frames=16, norm_cfg=dict(type="LN", eps=1e-6)

@@ -4,7 +4,7 @@ _TOP1 = {"top-1": "acc/top1"}
 _PAPERS = "bmp_egobi_45e"
 
 
-def _inputs(name, paper, config=_PAPERS):
+def _inputs(name: str, paper: list, config: str = _PAPERS) -> dict:
     """T is the hand type, R the rotation prior and D the direction prior."""
     priors = [prior for prior in ("rotation", "direction") if prior[0].upper() in name]
     options = {"model.neck.priors": tuple(priors)} if priors else {"model.neck": None}

@@ -18,23 +18,23 @@ _NO_QUERIES = {"model.decoder.type": "mmhand.DinoDecoder"}
 _NO_DENOISING = {"model.dn_cfg.coarse_to": "mixed"}  # which is DINO's own label noise
 
 
-def _row(name, config, paper, options=None, **more):
+def _row(name: str, config: str, paper: list, options: dict | None = None, **more: object) -> dict:
     return dict(name=name, config=config, paper=paper, options=options or {}, **more)
 
 
-def _schedule(epochs, drop):
+def _schedule(epochs: int, drop: int) -> dict:
     scheduler = dict(type="MultiStepLR", by_epoch=True, milestones=[drop], gamma=0.1)
     return {"train_cfg.max_epochs": epochs, "param_scheduler": [scheduler]}
 
 
-def _ablation(name, config, paper, queries, denoising):
+def _ablation(name: str, config: str, paper: list, queries: bool, denoising: bool) -> dict:
     options = {**({} if queries else _NO_QUERIES), **({} if denoising else _NO_DENOISING)}
     return _row(
         name, config, paper, options, drop=[] if queries else ["model.decoder.dimension_weights"]
     )
 
 
-def _generalisation(title, groups, paper, within):
+def _generalisation(title: str, groups: dict, paper: list, within: bool) -> dict:
     """Within a parent verb, each row leaves one group out; across them, it trains on one."""
     rows = []
     for (name, verbs), figures in zip(groups.items(), paper):
@@ -84,6 +84,7 @@ _RECOGNISERS = [
 ]
 # mmaction2 publishes no weights for these two, which the paper pre-trained.
 _LARGE_VITS = [("L", 1024, 24, [32.92, 68.75]), ("H", 1280, 32, [34.58, 68.33])]
+_NTU_WEIGHTS = "mmaction::skeleton/stgcn/stgcn_8xb16-{}-u100-80e_ntu{}-xsub-keypoint-{}.py"
 _SKELETON_FIGURES = {
     "joint-2d": ([22.78, 47.68], [20.68, 48.10]),
     "joint-3d": ([22.36, 52.32], [21.10, 47.68]),
@@ -209,9 +210,7 @@ tables = {
                 f"{feature}, NTU{classes}",
                 "stgcn_hands",
                 figures,
-                {
-                    "load_from": f"mmaction::skeleton/stgcn/stgcn_8xb16-{feature[:-3]}-u100-80e_ntu{classes}-xsub-keypoint-{feature[-2:]}.py"
-                },
+                {"load_from": _NTU_WEIGHTS.format(feature[:-3], classes, feature[-2:])},
                 parts={
                     "mmhand.LoadSkeletons": dict(
                         dims=int(feature[-2]), bones="bone" in feature, motion="motion" in feature

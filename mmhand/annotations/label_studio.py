@@ -78,7 +78,7 @@ def _only(values: list[str], what: str) -> str:
 
 def _region(parts: Results) -> Region:
     """One box: its rectangle, and a choice or a text for each of subject, verb and object."""
-    labels, attributes = [], {}
+    labels, attributes = list[str](), {}
     for part in parts:
         value = part["value"]
         labels += value.get("rectanglelabels") or value.get("labels") or []

@@ -31,7 +31,7 @@ def choose_validation(
     shuffler, target = random.Random(0), share * len(groups)
 
     def draw() -> set[str]:
-        chosen, total = set(), 0
+        chosen, total = set[str](), 0
         for group in shuffler.sample(sorted(sizes), len(sizes) - 1):
             if not chosen or abs(total + sizes[group] - target) < abs(total - target):
                 chosen.add(group)

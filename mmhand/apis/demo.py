@@ -41,6 +41,8 @@ def _small_config(name: str, work_dir: Path, size: tuple[int, int], epochs: int)
     for _, step in walk(cfg._cfg_dict):
         if step.get("type") in ("Resize", "mmhand.DecodeClip"):
             step["scale" if "scale" in step else "size"] = size
+    for hook in cfg.get("custom_hooks", ()):
+        hook["switch_epoch"] = 0  # the rendered scenes are all different already
     cfg.val_cfg = cfg.val_dataloader = cfg.val_evaluator = None
     cfg.merge_from_dict(
         {

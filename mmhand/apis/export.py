@@ -110,7 +110,7 @@ def _use_plain_attention(export: _Export, inputs: dict[str, Tensor]) -> None:
     ]
     for module in model.modules():
         if isinstance(module, FusedDeformableAttention):
-            vars(module)["sample"] = functools.partial(sample, sizes)
+            module.sample = functools.partial(sample, sizes)  # type: ignore[assignment]
 
 
 class _Recognizer(nn.Module):
@@ -195,17 +195,16 @@ def export_onnx(checkpoint: PathLike, out: Path, *, size: Sequence[int] | None =
     }
     with atomic_path(out) as partial, warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        options = {"external_data": False} if torch.__version__ >= "2.5" else {}
-        names = {"input_names": list(traced), "output_names": export.outputs}
+        options: dict[str, Any] = {"external_data": False} if torch.__version__ >= "2.5" else {}
+        options.update(input_names=list(traced), output_names=export.outputs)
         torch.onnx.export(
             export.module,
             tuple(traced.values()),
             str(partial),
             verbose=False,
             opset_version=_OPSET,
-            **names,
             **options,
-        )  # type: ignore[arg-type]
+        )
         graph = onnx.load(partial)
         for node in graph.graph.node:
             # The exporter notes each node's source line, with this machine's paths.

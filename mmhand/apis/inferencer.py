@@ -37,8 +37,8 @@ class Inferencer:
         if weights is None:
             if model is None or isinstance(model, Config) or Path(model).suffix == ".py":
                 raise InputError("give the checkpoint as `weights`")
-            model, weights = None, model
-        if not isinstance(weights, LoadedModel):
+            weights = load_model(model, device=device, precision=precision)
+        elif not isinstance(weights, LoadedModel):
             weights = load_model(weights, model, device=device, precision=precision)
         if weights.scope != self.scope:
             raise InputError(

@@ -24,7 +24,7 @@ def use_our_data_parts(
     kind, suffix, metric = _PARTS[cfg.default_scope]
     for split, datasets in (("train", list(training)), ("val", list(others))):
         for dataset in datasets:
-            kept = {
+            kept: dict[str, Any] = {
                 key: dataset[key] for key in ("pipeline", "filter_cfg", "labels") if key in dataset
             }
             dataset.clear()

@@ -119,7 +119,7 @@ def analyse_video(
         closing(FrameLog(folder)) as log,
     ):
         video, poses = open_source(source, options, needs_poses=bool(recognizer or not detector))
-        segments, motion = [], None
+        segments, motion = list[Segment](), None
         if poses:
             motion = analyse_motion(
                 poses, joints=options.joints, min_twist_deg=options.min_twist_deg

@@ -133,7 +133,7 @@ def _predict(args: argparse.Namespace) -> int:
     from mmhand.apis.loading import SCOPES, load_model
     from mmhand.apis.videos import analyse_images, analyse_video
 
-    models = {}
+    models: dict[str, Any] = {}
     for path in args.checkpoint:
         loaded = load_model(path, device=args.device, precision=args.precision)
         if models.setdefault(loaded.scope, loaded) is not loaded:

@@ -1,6 +1,7 @@
 """Makes the mmaction2 1.2.0 wheel import and run."""
 
 from importlib import metadata
+from pathlib import Path
 from types import ModuleType
 from typing import Any
 
@@ -22,7 +23,8 @@ def skip_multimodal_models(module: ModuleType) -> str | None:
     if not module.WITH_MULTIMODAL:
         return None
     # Read, not imported: importing transformers takes seconds.
-    source = metadata.distribution("transformers").locate_file("transformers/modeling_utils.py")
+    located = metadata.distribution("transformers").locate_file("transformers/modeling_utils.py")
+    source = Path(str(located))
     if source.exists() and "apply_chunking_to_forward" in source.read_text(encoding="utf-8"):
         return None
     vars(module)["WITH_MULTIMODAL"] = False
@@ -36,6 +38,6 @@ def restore_numpy_names(module: ModuleType) -> str | None:
     if not missing:
         return None
     view = ModuleType("numpy")
-    vars(view)["__getattr__"] = lambda name: getattr(numpy, missing.get(name, name))
+    vars(view)["__getattr__"] = lambda name: getattr(numpy, missing.get(name) or name)
     vars(module)["np"] = view
     return "has the names that NumPy 2 removed"

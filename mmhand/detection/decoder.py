@@ -93,7 +93,7 @@ class MultiDimQueryDecoder(DinoDecoder):
         self.dimension_weights = tuple(dimension_weights)
         self.num_sets = len(self.dimension_weights)
         # Apart, so that DINO's Xavier rule starts each at the scale of the content queries.
-        self.dimension_tables = nn.ModuleList(
+        self.dimension_tables: Any = nn.ModuleList(
             nn.Embedding(self.num_queries, self.embed_dims) for _ in self.dimension_weights
         )
 

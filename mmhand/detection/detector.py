@@ -88,11 +88,10 @@ class MGHAD(DINO):
         """DINO's flattening. Sizes stay numbers, so nothing waits for the device, and it exports."""
         sizes = [(int(level.shape[2]), int(level.shape[3])) for level in mlvl_feats]
         padding = _padding_masks(batch_data_samples, sizes, mlvl_feats[0].device)
+        masks: Sequence[Tensor | None] = padding or [None for _ in sizes]
         positions = [
             self.positional_encoding(mask, input=level) + embedding[:, None, None]
-            for level, mask, embedding in zip(
-                mlvl_feats, padding or [None] * len(sizes), self.level_embed
-            )
+            for level, mask, embedding in zip(mlvl_feats, masks, self.level_embed)
         ]
         feat, feat_pos = (
             torch.cat([x.flatten(2).transpose(1, 2) for x in maps], 1)

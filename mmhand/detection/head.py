@@ -35,6 +35,8 @@ class MGHADHead(DINOHead):
             another loss, matcher or cost, or a subclass's own step, gets the stock path.
     """
 
+    test_cfg: dict[str, Any]
+
     def __init__(self, *, batched_loss: bool = True, **stock_options: Any) -> None:
         super().__init__(**stock_options)
         self.batched_loss = batched_loss

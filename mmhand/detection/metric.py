@@ -65,7 +65,7 @@ def average_precisions(results: Sequence[ImageResult], class_ids: np.ndarray) ->
     evaluation.params.maxDets = [100]
     evaluation.evaluate()
     evaluation.accumulate()
-    return np.asarray(evaluation.eval["precision"])[..., 0, 0].mean(1).T
+    return np.asarray((evaluation.eval or {})["precision"])[..., 0, 0].mean(1).T
 
 
 @METRICS.register_module()

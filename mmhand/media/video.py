@@ -177,7 +177,7 @@ class VideoFile(Video):
         if self._seekable:
             self._pts, self._keyframes = np.sort(np.array(times)), np.sort(np.array(keyframes))
             # The first frames of a cut stream may lean on a keyframe that is gone.
-            self._pts = self._pts[self._pts >= min(keyframes, default=self._pts[0])]
+            self._pts = self._pts[self._pts >= min(self._keyframes, default=self._pts[0])]
             self.timestamps_s = (self._pts - self._pts[0]) * float(stream.time_base or 0)
         else:
             self.timestamps_s = np.arange(len(times)) / float(stream.guessed_rate or 25)

@@ -36,7 +36,7 @@ def joint_travel(keypoints: np.ndarray, lag: int = 1) -> np.ndarray:
     """(T - lag, 2): how far each hand's joints move in `lag` frames; 0 across a gap."""
     moved = keypoints[lag:] - keypoints[:-lag]
     distance = np.sqrt(np.einsum("thjd,thjd->thj", moved, moved)).mean(-1)
-    present = keypoints.any((2, 3))  # some tools store a missing hand as zeros
+    present = np.asarray(keypoints.any((2, 3)))  # some tools store a missing hand as zeros
     return np.nan_to_num(distance, posinf=0.0) * (present[lag:] & present[:-lag])
 
 

@@ -8,6 +8,9 @@ from typing import Any
 import numba
 import numpy as np
 import torch
+from llvmlite import ir
+from numba.core import cgutils
+from numba.extending import intrinsic
 from torch import Tensor
 
 # Every licence but "no NaN": a NaN position must reach the loss, not an address.
@@ -32,6 +35,46 @@ def _neighbours(position: float, size: int) -> Any:
     fraction = pixel - low
     low_share, high_share = (one - fraction) * has_low, fraction * has_high
     return max(index, 0), min(index + 1, size - 1), low_share, high_share, has_low, has_high
+
+
+def _stack_array(typing_context: Any, like: Any, length: Any) -> Any:
+    """A pointer to `length` values of `like`'s type.
+
+    LLVM knows that they overlap no array, and so keeps them in vector registers.
+    """
+    if not isinstance(length, numba.types.IntegerLiteral):
+        return None
+
+    def allocate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return cgutils.alloca_once(builder, context.get_data_type(like.dtype), length.literal_value)
+
+    return numba.types.CPointer(like.dtype)(like, length), allocate
+
+
+def _add_to_row(
+    typing_context: Any, rows: Any, row: Any, scale: Any, vector: Any, length: Any
+) -> Any:
+    """``rows[row] += scale * vector`` as one vector operation, which LLVM does not find by itself."""
+    if not isinstance(length, numba.types.IntegerLiteral):
+        return None
+
+    def add(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        array, index, factor, source, _ = arguments
+        lanes = ir.VectorType(context.get_data_type(rows.dtype), length.literal_value)
+        first = builder.mul(index, index.type(lanes.count))
+        start = builder.gep(context.make_array(rows)(context, builder, array).data, [first])
+        target, source = (builder.bitcast(each, lanes.as_pointer()) for each in (start, source))
+        one = builder.insert_element(lanes(None), factor, ir.IntType(32)(0))
+        factors = builder.shuffle_vector(one, one, ir.VectorType(ir.IntType(32), lanes.count)(None))
+        scaled = builder.fmul(factors, builder.load(source, align=4), flags=["contract"])
+        total = builder.fadd(builder.load(target, align=4), scaled, flags=["contract"])
+        builder.store(total, target, align=4)
+
+    return numba.types.void(rows, numba.types.uint64, rows.dtype, vector, length), add
+
+
+_on_the_stack: Any = intrinsic(_stack_array)
+_add_scaled: Any = intrinsic(_add_to_row)
 
 
 @numba.njit
@@ -60,7 +103,7 @@ def _kernels(dim: int) -> tuple[Callable[..., None], Callable[..., None]]:
             b, h = task // blocks // heads, task // blocks % heads
             first = task % blocks * _QUERIES_PER_TASK
             maps = value[b, h]
-            total = np.empty(dim, value.dtype)
+            total = _on_the_stack(value, dim)
             for q in range(first, min(first + _QUERIES_PER_TASK, queries)):
                 for d in range(dim):
                     total[d] = 0
@@ -100,7 +143,7 @@ def _kernels(dim: int) -> tuple[Callable[..., None], Callable[..., None]]:
         for task in numba.prange(batch * heads):
             b, h = task // heads, task % heads
             maps, grad_maps = value[b, h], grad_value[b, h]
-            g = np.empty(dim, value.dtype)
+            g = _on_the_stack(value, dim)
             for q in range(queries):
                 for d in range(dim):
                     g[d] = grad[b, q, h, d]
@@ -118,10 +161,13 @@ def _kernels(dim: int) -> tuple[Callable[..., None], Callable[..., None]]:
                             v1 += g[d] * maps[i1, d]
                             v2 += g[d] * maps[i2, d]
                             v3 += g[d] * maps[i3, d]
-                        _add_scaled(grad_maps, i0, weight * wy0 * wx0, g, dim)
-                        _add_scaled(grad_maps, i1, weight * wy0 * wx1, g, dim)
-                        _add_scaled(grad_maps, i2, weight * wy1 * wx0, g, dim)
-                        _add_scaled(grad_maps, i3, weight * wy1 * wx1, g, dim)
+                        for token, share in (
+                            (i0, wy0 * wx0),
+                            (i1, wy0 * wx1),
+                            (i2, wy1 * wx0),
+                            (i3, wy1 * wx1),
+                        ):
+                            _add_scaled(grad_maps, token, weight * share, g, dim)
                         upper, lower = wx0 * v0 + wx1 * v1, wx0 * v2 + wx1 * v3
                         left, right = wy0 * v0 + wy1 * v2, wy0 * v1 + wy1 * v3
                         grad_weights[b, q, h, level, p] = wy0 * upper + wy1 * lower
@@ -131,12 +177,6 @@ def _kernels(dim: int) -> tuple[Callable[..., None], Callable[..., None]]:
                         grad_locations[b, q, h, level, p, 1] = weight * along_y
 
     return jit(gather), jit(scatter)
-
-
-@numba.njit(inline="always")
-def _add_scaled(rows: Any, row: Any, scale: float, vector: Any, dim: int) -> None:
-    for d in range(dim):
-        rows[row, d] += scale * vector[d]
 
 
 def _launch(kernel: Callable[..., None], *tensors: Tensor) -> None:

@@ -59,7 +59,7 @@ class HTTRecognizer(BaseRecognizer):
             data_preprocessor=data_preprocessor or {"type": "mmhand.ClipDataPreprocessor"},
         )
         heads = {"objects": object_head, "hand_types": hand_type_head}
-        self.frame_heads = nn.ModuleDict(
+        self.frame_heads: Any = nn.ModuleDict(
             {k: HOST_MODELS.build({"in_channels": embed_dims, **v}) for k, v in heads.items() if v}
         )
         motion_dims = self.neck.out_dims if neck else 0

@@ -139,7 +139,7 @@ def _prior_analysis(
 
     priors, classes = np.array([clip["priors"] for clip in details["clips"]]), details["classes"]
     curves: dict[str, dict[str, Any]] = {prior: {} for prior in _PRIORS}
-    rows = []
+    rows: list[list[Any]] = []
     for pair in details["opposites"]:
         first, second = (priors[labels == classes.index(name)] for name in pair)
         for index, prior in enumerate(_PRIORS if len(first) and len(second) else ()):
@@ -196,10 +196,8 @@ def recognition_section(metrics: Mapping[str, Any], details: Mapping[str, Any]) 
     labels = np.array([clip["label"] for clip in clips])
     confusion = plots.plot_confusion(details["confusion"], classes, details["opposite_ids"])
     marked = " Outlined: an action taken for its opposite." * bool(details["opposites"])
-    figures, tables = (
-        [("Confusion matrix", confusion, f"Clips, shaded by their share of the row.{marked}")],
-        [],
-    )
+    figures = [("Confusion matrix", confusion, f"Clips, shaded by their share of the row.{marked}")]
+    tables: list[Table] = []
     if "priors" in clips[0]:
         more, tables = _prior_analysis(details, labels)
         figures += more

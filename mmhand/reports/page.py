@@ -72,7 +72,12 @@ def _lanes(summary: dict[str, Any]) -> list[dict[str, Any]]:
     for hand in ("left", "right", None):
         own = [segment for segment in summary["segments"] if segment["hand"] == hand]
         rows = [row for kind in _KINDS for row in _rows([s for s in own if s["kind"] == kind])]
-        lane = {"hand": hand or "objects", "rows": rows or [[]], "seen": None, "unseen": []}
+        lane: dict[str, Any] = {
+            "hand": hand or "objects",
+            "rows": rows or [[]],
+            "seen": None,
+            "unseen": [],
+        }
         if motion and hand:
             unseen = _unseen(motion["times_s"], motion[hand]["rotation_deg"], summary["duration_s"])
             lane.update(seen=motion[hand]["seen"], unseen=unseen)

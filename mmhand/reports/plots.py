@@ -131,7 +131,12 @@ def plot_embedding(points: np.ndarray, labels: np.ndarray, classes: Sequence[str
     with _png(buffer, 6.2, max(3.6, min(0.19 * len(present), 12))) as figure:
         axes = figure.subplots()
         dots = [
-            axes.scatter(*points[labels == label].T, s=22, marker="osv^D"[index // 10 % 5])
+            axes.scatter(
+                points[labels == label, 0],
+                points[labels == label, 1],
+                s=22,
+                marker="osv^D"[index // 10 % 5],
+            )
             for index, label in enumerate(present)
         ]
         axes.set(xticks=[], yticks=[])

@@ -127,6 +127,7 @@ def test_the_order_and_ids_of_categories_change_no_score(cli, detector, prepared
             folder,
             "--work-dir",
             tmp_path / f"of-{folder.name}",
+            *same_scale,
         )
     original, changed = (
         read_rows(tmp_path / f"of-{f.name}" / "per_class.csv") for f in (prepared, data)
