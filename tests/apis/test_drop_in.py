@@ -67,16 +67,16 @@ def test_ones_own_prior_head_and_loss(cli, examples, workshop, monkeypatch):
         0,
         "--no-validate",
         "--cfg-options",
-        "train_cfg.max_epochs=10",
+        "train_cfg.max_epochs=30",
     )
-    cli("test", examples / "my_recognizer.py", examples / "run" / "epoch_10.pth", *shared)
+    cli("test", examples / "my_recognizer.py", examples / "run" / "epoch_30.pth", *shared)
     assert json.loads((examples / "run" / "metrics.json").read_text())["acc/top1"] > 0.2
 
     from mmhand.apis import RecognitionInferencer
 
     parts, loaded = (
         sys.modules["my_parts"],
-        RecognitionInferencer(examples / "run" / "epoch_10.pth"),
+        RecognitionInferencer(examples / "run" / "epoch_30.pth"),
     )
     assert isinstance(loaded.model.loss_proxy, parts.CosineProxyLoss)
     assert isinstance(loaded.model.frame_heads["objects"], parts.SquaredObjectHead)

@@ -5,6 +5,7 @@ import shutil
 import numpy as np
 import pytest
 import torch
+from mmengine import DATASETS
 from mmengine.runner import Runner
 
 from mmhand.apis import with_data
@@ -113,7 +114,7 @@ def test_a_table_shows_mean_spread_and_deltas_beside_the_papers():
 
 def test_a_held_out_verb_is_never_trained_on(data_for):
     cfg = with_data(row_config(TABLES["fha-9"]["rows"][0], data_for("fha-9")))
-    dataset = Runner.build_dataloader(cfg.train_dataloader).dataset
+    dataset = DATASETS.build({**cfg.train_dataloader.dataset, "pipeline": []})
     assert [dataset.get_data_info(i)["img_id"] for i in range(len(dataset))] == [4]
     assert dataset.metainfo["classes"] == ("O-O",)
 
