@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from mmhand.annotations.records import Clip, ClipSet, HandTypeSpan, Problems
+from mmhand.annotations.records import Clip, ClipSet, HandTypeSpan, Problems, label_key
 from mmhand.annotations.tables import Table, cell_text, shorten, unguarded
 from mmhand.files import write_csv
 from mmhand.labels.opposites import Pair
@@ -110,14 +110,14 @@ def tidy_clips(annotations: ClipSet) -> None:
     problems = annotations.problems
     usual: dict[str, str] = {}
     for label, _ in Counter(clip.label for clip in annotations.clips if clip.label).most_common():
-        usual.setdefault(label.casefold(), label)
+        usual.setdefault(label_key(label), label)
     kept: dict[tuple[Path, float, float], Clip] = {}
     shown_by: dict[Path, Path] = {}
     for clip in annotations.clips:
         if clip.label is None and usual:
             problems.error(clip.file, clip.row, "has no label")
-        elif clip.label and clip.label != usual[clip.label.casefold()]:
-            label = usual[clip.label.casefold()]
+        elif clip.label and clip.label != usual[label_key(clip.label)]:
+            label = usual[label_key(clip.label)]
             problems.warn(clip.file, clip.row, f"the label {clip.label!r} is read as {label!r}")
             clip = clip._replace(label=label)
         first = kept.setdefault(clip[:3], clip)

@@ -1,5 +1,6 @@
 """What every reader produces: frames with regions, or clips with labels, and the problems met."""
 
+import unicodedata
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -156,8 +157,13 @@ class ClipSet:
         declared = self.declared_opposites
         if declared is None:
             return guess_opposites(self.classes)
-        spelt = {name.casefold(): name for name in self.classes}
-        return [(spelt.get(a.casefold(), a), spelt.get(b.casefold(), b)) for a, b in declared]
+        spelt = {label_key(name): name for name in self.classes}
+        return [(spelt.get(label_key(a), a), spelt.get(label_key(b), b)) for a, b in declared]
+
+
+def label_key(label: str) -> str:
+    """Equal for labels that differ only in letter case, Unicode form or a closing full stop."""
+    return unicodedata.normalize("NFKC", label).casefold().rstrip(".")
 
 
 def extended(names: list[str], more: set[str]) -> list[str]:

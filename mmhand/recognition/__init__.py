@@ -4,6 +4,7 @@ import mmhand.engine  # noqa: F401  (registers the hf:// scheme that our configs
 from mmhand.recognition.bmp_head import BMPHead
 from mmhand.recognition.datasets import EgoBiDataset, FPHADataset, H2ODataset, HandClipDataset
 from mmhand.recognition.heads import HandTypeHead, ObjectHead
+from mmhand.recognition.hiera import build_hiera
 from mmhand.recognition.joint_encoder import JointEncoder
 from mmhand.recognition.metric import BidirectionalMetric
 from mmhand.recognition.neck import BMPNeck
@@ -43,4 +44,5 @@ __all__ = [
     "ProxyNCALoss",
     "SampleClip",
     "TimeReversal",
+    "build_hiera",
 ]

@@ -40,6 +40,14 @@ def test_a_clip_list_as_people_save_it(tmp_path, text):
     assert annotations.clips[0].video == tmp_path / "a.mp4"
 
 
+@pytest.mark.parametrize("typed", ["Vissé", "visse\u0301", "vissé.", "\uff56issé"])
+def test_one_label_typed_two_ways_is_one_class(tmp_path, typed):
+    rows = [["a.mp4", n, n + 1, label] for n, label in enumerate(["vissé", typed, "vissé"])]
+    write_rows(tmp_path / "a.csv", [HEADER, *rows])
+    annotations = read_clip_list(tmp_path / "a.csv")
+    assert annotations.classes == ["vissé"] and len(annotations.problems) == 1
+
+
 def test_a_clip_list_in_a_workbook(tmp_path):
     workbook = openpyxl.Workbook()
     for cells in (["Week 1"], HEADER, ["a.mp4", 1, 2.5, "on"]):

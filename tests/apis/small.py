@@ -31,7 +31,7 @@ def shrink(cfg):
             part["batch_augments"] = None
         elif kind == "VisionTransformer":
             part["img_size"] = side
-        elif kind == "timm.hiera_base_224":
+        elif kind == "mmhand.Hiera":
             part["img_size"] = (16, side, side)
         if kind == "RepeatDataset":
             part["times"] = 1
