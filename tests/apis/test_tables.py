@@ -80,6 +80,7 @@ def test_every_row_builds_and_takes_a_step(name, row, data_for, tmp_path):
     # One step of plain SGD: Adam's state for ViT-H alone would take 5 GB.
     cfg.optim_wrapper = {"optimizer": {"type": "SGD", "lr": 1e-4}}
     runner = Runner.from_cfg(cfg)
+    runner.model.init_weights()
     losses = runner.model.train().train_step(
         next(iter(runner.train_dataloader)), runner.build_optim_wrapper(cfg.optim_wrapper)
     )
