@@ -99,7 +99,7 @@ def _train(setting: Setting) -> Work:
                 return {**results, "imgs": (frames - 114) / 57}
 
         cfg = with_plain_path(cfg)
-        cfg.default_hooks.cpu_memory = None
+        del cfg.default_hooks["cpu_memory"]
         cfg.optim_wrapper.constructor = "DefaultOptimWrapperConstructor"
         plain = _plain_pipeline(length, size)
         pipeline = [

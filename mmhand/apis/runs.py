@@ -49,6 +49,10 @@ def _build_runner(cfg: Config) -> Runner:
         hooks["checkpoint"]["type"] = "mmhand.SafeCheckpointHook"
     hooks.setdefault("epoch_seed", {"type": "mmhand.EpochSeedHook"})
     hooks.setdefault("finite_loss", {"type": "mmhand.FiniteLossHook"})
+    # MMEngine lets None turn off its own default hooks alone.
+    for name in ("cpu_memory", "epoch_seed", "finite_loss"):
+        if name in hooks and hooks[name] is None:
+            del hooks[name]
     if not torch.cuda.is_available():
         _run_on_cpu(cfg)
     return RUNNERS.build(cfg) if "runner_type" in cfg else Runner.from_cfg(cfg)

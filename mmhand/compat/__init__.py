@@ -28,6 +28,7 @@ PATCHED = {
     "mmaction.utils.dependency": "mmaction_faults:skip_multimodal_models",
     "mmaction.utils.misc": "mmaction_faults:restore_numpy_names",
     "mmaction.datasets.transforms.pose_transforms": "mmaction_faults:restore_numpy_names",
+    "mmaction.datasets.transforms.processing": "mmaction_faults:allow_negative_hue_shifts",
     "mmaction.evaluation.functional.accuracy": "mmaction_faults:restore_numpy_names",
 }
 

@@ -41,3 +41,19 @@ def restore_numpy_names(module: ModuleType) -> str | None:
     vars(view)["__getattr__"] = lambda name: getattr(numpy, missing.get(name) or name)
     vars(module)["np"] = view
     return "has the names that NumPy 2 removed"
+
+
+def allow_negative_hue_shifts(module: ModuleType) -> str | None:
+    """ColorJitter adds a signed number to uint8 hues, which NumPy 2 refuses."""
+    cv2, numpy = module.cv2, module.np
+    if numpy.__version__.startswith("1."):
+        return None
+
+    def shift_hue(image: Any, factor: float) -> Any:
+        wheel = ((numpy.arange(256) + int(factor * 255)) % 180).astype("uint8")
+        hue, *rest = cv2.split(cv2.cvtColor(image.clip(0, 255).astype("uint8"), cv2.COLOR_RGB2HSV))
+        shifted = cv2.merge([cv2.LUT(hue, wheel), *rest])
+        return cv2.cvtColor(shifted, cv2.COLOR_HSV2RGB).astype("float32")
+
+    module.ColorJitter.adjust_hue = staticmethod(shift_hue)
+    return "lets ColorJitter shift hues both ways"

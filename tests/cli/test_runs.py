@@ -78,6 +78,8 @@ def test_the_tools_are_the_same_commands(detector, prepared, tmp_path):
         "--amp",
         "--launcher",
         "none",
+        "--cfg-options",
+        "default_hooks.cpu_memory=None",
     )
     assert "fha/mixed_mAP" in json.loads((tmp_path / "metrics.json").read_text())
     assert "--resume" in run_python(ROOT / "tools/train.py", "--help").stdout

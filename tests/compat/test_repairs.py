@@ -76,12 +76,14 @@ def test_mmaction_imports_beside_a_current_transformers(tmp_path):
     )
     code = """
         import mmaction.models, numpy as np, pytest
-        from mmaction.datasets.transforms import PoseCompact
+        from mmaction.datasets.transforms import ColorJitter, PoseCompact
 
         with pytest.raises(ImportError, match="lacks DRN"):
             mmaction.models.localizers.DRN()
         joints = np.array([[[[10.0, 10], [50, 50]]]])
         assert PoseCompact(padding=0)(dict(keypoint=joints, img_shape=(99, 99)))["img_shape"] == (40, 40)
+        red = np.array([[[255.0, 0, 0]]])
+        assert ColorJitter.adjust_hue(red, -60.5 / 255).tolist() == [[[0, 0, 255]]]
         assert hasattr(np, "Inf") == (np.__version__ < "2")
     """
     fresh(code, cwd=tmp_path)
