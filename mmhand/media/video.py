@@ -7,6 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import av
 import numpy as np
@@ -28,6 +29,10 @@ _TIME_TOLERANCE_S = 1e-3
 _CONTAINERS = "mov,matroska,avi,mpegts,mpeg,mxf,ogg,asf,flv,h264,hevc,gif"
 
 Size = tuple[int, int]
+# Cameras write tags that are not UTF-8. PyAV needs telling to let them pass until version 19.
+_ANY_TAGS: dict[str, Any] = (
+    {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
+)
 
 
 def frames_between(timestamps_s: np.ndarray, start_s: float, end_s: float) -> range:
@@ -143,7 +148,7 @@ class VideoFile(Video):
             with av.open(
                 f"file:{self.path}",
                 options={"format_whitelist": _CONTAINERS},
-                metadata_errors="replace",
+                **_ANY_TAGS,
             ) as container:
                 if not container.streams.video:
                     raise InputError(f"{self.path}: holds no video stream")

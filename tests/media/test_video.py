@@ -156,3 +156,12 @@ def test_the_writer_leaves_a_whole_file_or_none(tmp_path):
     video = open_video(tmp_path / "a.mp4")
     assert list(map(number_on, video.frames())) == list(range(9))
     np.testing.assert_allclose(video.timestamps_s, UNEVEN[:9] - UNEVEN[0], atol=1e-3)
+
+
+def test_tags_that_are_not_utf8(tmp_path):
+    path = tmp_path / "a.mp4"
+    encode(path, np.arange(5) / 30)
+    content = path.read_bytes()
+    assert b"VideoHandler" in content
+    path.write_bytes(content.replace(b"VideoHandler", b"Vid\xe9oHandler"))
+    assert len(open_video(path)) == 5
