@@ -50,6 +50,8 @@ def skip_initial_weights(model: dict[str, Any]) -> None:
     for _, part in walk(model):
         if isinstance(part.get("pretrained"), str):
             part["pretrained"] = None
+            if part.get("pretrained2d"):
+                part["pretrained2d"] = False  # Video Swin would inflate weights that are not there
         if any(inner.get("type") == "Pretrained" for _, inner in walk(part.get("init_cfg"))):
             part["init_cfg"] = None
 
