@@ -224,7 +224,7 @@ def test_a_full_disk_keeps_the_last_checkpoint_and_the_run_ends_as_an_unbroken_o
     )
 
 
-def test_a_run_killed_while_saving_ends_as_an_unbroken_one(cli, prepared, tmp_path):
+def test_a_run_killed_while_saving_ends_as_an_unbroken_one(prepared, tmp_path):
     def command(folder):
         options = [
             "train_cfg.max_epochs=3",
@@ -255,8 +255,9 @@ LocalBackend.put = half
 main(sys.argv[1:])
 """
     assert run_python("-c", dying, *command("killed"), check=False).returncode == -9
-    cli(*command("killed"))
-    cli(*command("unbroken"))
+    # Each in a fresh process, as the killed one was: the last bits depend on a process's state.
+    for folder in ("killed", "unbroken"):
+        run_python("-m", "mmhand", *command(folder))
     torch.testing.assert_close(
         *(weights(tmp_path / run / "epoch_3.pth") for run in ("killed", "unbroken")), rtol=0, atol=0
     )
