@@ -155,7 +155,12 @@ class VideoFile(Video):
                 stream = container.streams.video[0]
                 stream.thread_type = "AUTO"
                 stream.codec_context.thread_count = self._threads
-                yield container, stream
+                try:
+                    yield container, stream
+                finally:
+                    # A busy decoder is freed under the GIL, which its threads need if PyAV's log
+                    # is on (older torchvisions turn it on). Flushing waits for them without it.
+                    stream.codec_context.flush_buffers()
         except av.FFmpegError as error:
             raise InputError(f"{self.path}: not a readable video ({error.strerror})") from None
 

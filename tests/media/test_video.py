@@ -7,6 +7,7 @@ from PIL import Image
 from mmhand.errors import InputError
 from mmhand.media.video import find_videos, frames_at_rate, frames_between, open_video
 from mmhand.media.writer import video_writer
+from tests.helpers import run_python
 from tests.media.numbered import encode, number_on, numbered_frame
 
 STEADY = np.arange(70) / 30
@@ -165,3 +166,15 @@ def test_tags_that_are_not_utf8(tmp_path):
     assert b"VideoHandler" in content
     path.write_bytes(content.replace(b"VideoHandler", b"Vid\xe9oHandler"))
     assert len(open_video(path)) == 5
+
+
+def test_stopping_early_does_not_hang_with_pyavs_log_on(tmp_path):
+    encode(tmp_path / "a.mp4", np.arange(60) / 30)
+    code = """
+import faulthandler, sys, av.logging
+from mmhand.media.video import open_video
+faulthandler.dump_traceback_later(120, exit=True)
+av.logging.set_level(av.logging.ERROR)
+print(sum(len(open_video(sys.argv[1]).read([3])) for _ in range(30)))
+"""
+    assert run_python("-c", code, tmp_path / "a.mp4").stdout.strip() == "30"
