@@ -29,6 +29,11 @@ _OPTIONAL_COLUMNS = (*_PART_COLUMNS, "timestamp", "clip_name", "action_verb trip
 _NOTHING = frozenset({"", "none", "null", "n/a", "na", "nan", "-", "[]", "{}"})
 _BOX_KEYS = ("x", "y", "width", "height")
 _USUAL_BOX = re.compile(r"\{" + ", ".join(rf"'{key}': ([^,}}]*)" for key in _BOX_KEYS) + r"\}")
+# Plainly a box with area. Parsing 17-digit numbers is most of the time that a large file takes.
+_SOUND_BOX = re.compile(
+    r"\{'x': N, 'y': N, 'width': (?!0)N, 'height': (?!0)N\}".replace("N", r"[0-9]{1,9}\.[0-9]*")
+)
+_PATH_MARK = re.compile(r"[/\\\0]")
 _BOX_ITEM = re.compile(r"""['"]?(\w+)['"]? ?: ?([-+.\w]+)""")
 
 
@@ -111,6 +116,8 @@ class _RowReader:
             if self.wants_regions:
                 regions.append(Region(coarse, name, box))
             for part, label in enumerate((subject, target), 2 * index):
+                if self.wants_regions and _SOUND_BOX.fullmatch(cells[8 + part]):
+                    continue
                 box = self.box(_PART_COLUMNS[part], cells[8 + part], not self.wants_regions)
                 if not self.wants_regions:
                     regions.append(Region(None, sys.intern(label), box))
@@ -139,7 +146,7 @@ class _RowReader:
 
 def _is_plain_name(name: str) -> bool:
     """Whether a name stays inside the folder that it is joined to."""
-    return bool(name.strip(".")) and not any(mark in name for mark in "/\\\0")
+    return bool(name.strip(".")) and not _PATH_MARK.search(name)
 
 
 def read_fha_csv(path: Path, boxes: Boxes = "regions") -> FrameSet:
