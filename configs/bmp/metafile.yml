@@ -21,3 +21,9 @@ Models:
   - Name: bmp_tiny
     In Collection: HTT + BMP
     Config: configs/bmp/bmp_tiny.py
+  - Name: bmp_plus
+    In Collection: HTT + BMP
+    Config: configs/bmp/bmp_plus.py
+  - Name: bmp_plus_tiny
+    In Collection: HTT + BMP
+    Config: configs/bmp/bmp_plus_tiny.py

@@ -18,3 +18,9 @@ Models:
   - Name: mghad_tiny
     In Collection: MG-HAD
     Config: configs/mghad/mghad_tiny.py
+  - Name: mghad_plus_r50_12e
+    In Collection: MG-HAD
+    Config: configs/mghad/mghad_plus_r50_12e.py
+  - Name: mghad_plus_tiny
+    In Collection: MG-HAD
+    Config: configs/mghad/mghad_plus_tiny.py

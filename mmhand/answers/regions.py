@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mmhand.annotations.records import Box
-from mmhand.labels.triplets import REGION_OF_HAND, REGIONS, parse_triplet
+from mmhand.labels.triplets import REGIONS, region_of
 
 _SAME_BOX_IOU = 0.5
 # Beside a sure coarse label, even a doubtful triplet is worth naming, and the other way round.
@@ -35,14 +35,6 @@ def box_ious(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     )
     union = (a[..., 2:] - a[..., :2]).prod(-1) + (b[..., 2:] - b[..., :2]).prod(-1) - overlap
     return overlap / np.maximum(union, 1e-9)
-
-
-def region_of(label: str) -> str | None:
-    """The region that a label belongs to; None for a plain class, such as an object's."""
-    triplet = parse_triplet(label)
-    if triplet is None:
-        return label if label in REGIONS else None
-    return REGION_OF_HAND.get(triplet.subject, "O-O")
 
 
 def join_regions(

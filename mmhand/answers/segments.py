@@ -27,11 +27,13 @@ class Segment(NamedTuple):
 
 
 def bout_segment(bout: Bout) -> Segment:
-    amount = bout.swept_degrees if bout.direction == "unsure" else abs(bout.degrees)
-    way = "direction unsure" if bout.direction == "unsure" else bout.direction
-    label = (
-        f"{bout.motion}, {way}: {amount:.0f}° in {bout.strokes} stroke{'s' * (bout.strokes > 1)}"
-    )
+    strokes = f"in {bout.strokes} stroke{'s' * (bout.strokes > 1)}"
+    if bout.tool_degrees is None:
+        label = f"{bout.motion}, direction unsure: {bout.swept_degrees:.0f}° {strokes}"
+    elif bout.tool_degrees == bout.degrees:
+        label = f"{bout.motion}, {bout.direction}: {abs(bout.degrees):.0f}° {strokes}"
+    else:
+        label = f"ratchet, {bout.direction}: the tool turned {abs(bout.tool_degrees):.0f}°"
     return Segment("motion", bout.hand, bout.start_s, bout.end_s, label)
 
 

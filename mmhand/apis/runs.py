@@ -1,5 +1,7 @@
 """Training and testing on the stock runner, with the checks that it leaves out."""
 
+import statistics
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -21,8 +23,19 @@ from mmhand.engine.precision import bare_model
 from mmhand.engine.pretrained import fetch_initial_weights, skip_initial_weights
 from mmhand.errors import InputError
 from mmhand.files import PathLike, write_json
+from mmhand.labels.triplets import RARE_BOXES, parse_triplet
 from mmhand.reports.evaluation import detection_section, recognition_section
 from mmhand.reports.page import REPORT_FILE, Section, write_page
+
+# MMEngine lets None turn off these alone.
+_MMENGINE_HOOKS = (
+    "runtime_info",
+    "timer",
+    "sampler_seed",
+    "logger",
+    "param_scheduler",
+    "checkpoint",
+)
 
 
 def work_dir_of(cfg: Config) -> Path:
@@ -49,9 +62,8 @@ def _build_runner(cfg: Config) -> Runner:
         hooks["checkpoint"]["type"] = "mmhand.SafeCheckpointHook"
     hooks.setdefault("epoch_seed", {"type": "mmhand.EpochSeedHook"})
     hooks.setdefault("finite_loss", {"type": "mmhand.FiniteLossHook"})
-    # MMEngine lets None turn off its own default hooks alone.
-    for name in ("cpu_memory", "epoch_seed", "finite_loss"):
-        if name in hooks and hooks[name] is None:
+    for name in [name for name, hook in hooks.items() if hook is None]:
+        if name not in _MMENGINE_HOOKS:
             del hooks[name]
     if not torch.cuda.is_available():
         _run_on_cpu(cfg)
@@ -97,6 +109,20 @@ def train(cfg: Config, *, data: PathLike | None = None, resume: PathLike | bool 
     return runner
 
 
+def _long_tail_scores(per_class: Sequence[Any], trained: Mapping[str, int]) -> dict[str, float]:
+    """The mAP of the triplets that had few training boxes, and of those that had none."""
+    scores = {}
+    for group, boxes in (("rare", range(1, RARE_BOXES)), ("unseen", range(1))):
+        members = [
+            precision
+            for name, _, precision, _ in per_class
+            if parse_triplet(name) and trained.get(name, 0) in boxes
+        ]
+        if members and trained:
+            scores[f"fha/{group}_mAP"] = statistics.fmean(members)
+    return scores
+
+
 def evaluate(
     cfg: Config, checkpoint: PathLike, data: PathLike | None
 ) -> tuple[dict[str, Any], list[Section]]:
@@ -110,13 +136,14 @@ def evaluate(
     metrics = {key: v.tolist() if hasattr(v, "tolist") else v for key, v in runner.test().items()}
     sections = []
     if is_main_process():
-        write_json(work_dir_of(cfg) / "metrics.json", metrics, indent=2)
         counts = dict(zip(trained_on.get("classes", ()), trained_on.get("boxes_per_class", ())))
         for details in (getattr(metric, "details", {}) for metric in runner.test_evaluator.metrics):
             if "per_class" in details:
+                metrics.update(_long_tail_scores(details["per_class"], counts))
                 sections.append(detection_section(metrics, details, counts))
             elif "clips" in details:
                 sections.append(recognition_section(metrics, details))
+        write_json(work_dir_of(cfg) / "metrics.json", metrics, indent=2)
     return metrics, sections
 
 

@@ -3,6 +3,7 @@
 import gc
 import hashlib
 import json
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -20,6 +21,7 @@ from mmhand.engine.pretrained import train_from_scratch
 from mmhand.errors import InputError
 from mmhand.files import write_json
 from mmhand.reports.evaluation import separability
+from mmhand.reports.tables import COST
 
 Row = Mapping[str, Any]
 
@@ -66,6 +68,8 @@ def _fingerprint(cfg: Config, data: Path) -> str:
     )
     settings = json.dumps({key: cfg.get(key) for key in parts}, sort_keys=True, default=repr)
     digest = hashlib.sha256(settings.encode())
+    if hooks := cfg.get("custom_hooks"):
+        digest.update(json.dumps(hooks, sort_keys=True, default=repr).encode())
     for path in sorted(data.glob("*.[cj]s[vo]*")):  # the prepared lists, which people correct
         digest.update(path.read_bytes())
     return digest.hexdigest()[:10]
@@ -98,12 +102,21 @@ def _run(cfg: Config, table: Mapping[str, Any], folder: Path) -> list[float]:
     """One training, and each column's figure from it."""
     cfg.work_dir, cfg.val_cfg, cfg.val_dataloader, cfg.val_evaluator = str(folder), None, None, None
     if not (folder / "trained.json").exists():
+        resumed, wall_s, cpu_s = saved_checkpoints(folder), time.perf_counter(), time.process_time()
         train(cfg, resume=True)
-        write_json(folder / "trained.json", {"checkpoint": saved_checkpoints(folder)[-1].name})
+        cost = {
+            "cost/seconds": time.perf_counter() - wall_s,
+            "cost/cpu_seconds": time.process_time() - cpu_s,
+        }
+        record = {"checkpoint": saved_checkpoints(folder)[-1].name, **({} if resumed else cost)}
+        write_json(folder / "trained.json", record)
         gc.collect()
-    checkpoint = folder / json.loads((folder / "trained.json").read_text())["checkpoint"]
-    figures = []
+    record = json.loads((folder / "trained.json").read_text())
+    checkpoint, figures = folder / record["checkpoint"], []
     for column, key in table["columns"].items():
+        if key.startswith(COST):
+            figures.append(record.get(key, np.nan))
+            continue
         subset = table.get("tests", {}).get(column)
         scored = folder / (f"test-{column}" if subset else "test")
         if not (scored / "metrics.json").exists():
@@ -155,4 +168,6 @@ def run_table(
         except InputError as error:
             yield row, error
         else:
-            yield row, np.array(figures) * table.get("scale", 100)
+            keys = table["columns"].values()
+            scales = [1 if key.startswith(COST) else table.get("scale", 100) for key in keys]
+            yield row, np.array(figures) * scales

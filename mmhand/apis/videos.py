@@ -192,7 +192,16 @@ def analyse_images(
 
 def write_bouts(out: Path, bouts: Iterable[tuple[Source, Sequence[Bout]]]) -> None:
     """One clip list for all the videos, which `HandClipDataset` reads as it is."""
-    header = (*REQUIRED_COLUMNS, "hand", "motion", "strokes", "degrees", "swept_degrees", "poses")
+    header = (
+        *REQUIRED_COLUMNS,
+        "hand",
+        "motion",
+        "strokes",
+        "degrees",
+        "swept_degrees",
+        "poses",
+        "tool_degrees",
+    )
     rows = []
     for source, own in bouts:
         video = source.video or source.path.with_name(
@@ -211,6 +220,7 @@ def write_bouts(out: Path, bouts: Iterable[tuple[Source, Sequence[Bout]]]) -> No
                     bout.motion,
                     *amounts,
                     poses,
+                    None if bout.tool_degrees is None else round(bout.tool_degrees),
                 ]
             )
     write_csv(out / BOUTS_FILE, header, rows)

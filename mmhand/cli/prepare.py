@@ -19,6 +19,10 @@ _TOOLS = {
     "label-studio": "Label Studio's JSON export of time ranges or boxes",
     "coco": "COCO JSON, as CVAT and Label Studio export it",
 }
+_SYNTHETIC = {
+    "synthetic-kitchens": "render kitchens whose triplets have a long tail",
+    "synthetic-tools": "render ratcheted and smooth turns of tools",
+}
 _WRITTEN = [f"{split}.{kind}" for split in ("train", "val") for kind in ("csv", "json")]
 
 
@@ -85,6 +89,13 @@ def add_commands(commands: Any) -> None:
             parser.add_argument("--poses", choices=["estimated", "measured"], default="estimated")
         _add_pose_options(parser)
         parsers.append(parser)
+    for name, summary in _SYNTHETIC.items():
+        parser = add_command(formats, name, _prepare_synthetic, summary)
+        parser.set_defaults(synthetic=name)
+        parser.add_argument(
+            "--seed", type=int, default=0, help="0 is the frozen test; tune on others"
+        )
+        parsers.append(parser)
     for parser in parsers:
         parser.add_argument("--out", type=Path, required=True, help="the folder to give to --data")
         parser.add_argument("--overwrite", action="store_true", help="replace earlier splits")
@@ -135,6 +146,20 @@ def _prepare_fha(args: argparse.Namespace) -> None:
         progress=lambda total: progress_bar("Frames", total),
     )
     _report(args.out, problems, {}, "frames")
+
+
+def _prepare_synthetic(args: argparse.Namespace) -> None:
+    from mmhand.synthetic.long_tail import render_long_tail
+    from mmhand.synthetic.tool_use import render_tool_use
+
+    if args.seed < 0:
+        raise InputError(f"--seed is 0 or more, not {args.seed}")
+    _refuse_to_overwrite(args)
+    if args.synthetic == "synthetic-kitchens":
+        render_long_tail(args.out, args.seed)
+    else:
+        render_tool_use(args.out, args.seed, progress=lambda total: progress_bar("Videos", total))
+    print(printable(f"Prepared {args.out}, which is all synthetic"))
 
 
 def _prepare_layout(args: argparse.Namespace) -> int:

@@ -4,11 +4,12 @@ import mmhand.engine  # noqa: F401  (registers the hf:// scheme that our configs
 from mmhand.detection.dataset import FHAKitchensDataset
 from mmhand.detection.decoder import DinoDecoder, MultiDimQueryDecoder
 from mmhand.detection.denoising import CoarseFineCdnQueryGenerator
-from mmhand.detection.detector import MGHAD
+from mmhand.detection.detector import MGHAD, RegionDetector
 from mmhand.detection.encoder import DeformableEncoder
 from mmhand.detection.flip import LabelAwareFlip
 from mmhand.detection.head import MGHADHead
 from mmhand.detection.metric import MultiGranularityMetric
+from mmhand.detection.region_head import RegionHead
 
 __all__ = [
     "MGHAD",
@@ -20,4 +21,6 @@ __all__ = [
     "MGHADHead",
     "MultiDimQueryDecoder",
     "MultiGranularityMetric",
+    "RegionDetector",
+    "RegionHead",
 ]

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 from mmdet.models.dense_heads import DINOHead
-from mmdet.models.losses import FocalLoss, GIoULoss, L1Loss
+from mmdet.models.losses import FocalLoss, GIoULoss, L1Loss, QualityFocalLoss
 from mmdet.models.task_modules import BBoxL1Cost, FocalLossCost, HungarianAssigner, IoUCost
 from mmdet.structures.bbox import bbox_cxcywh_to_xyxy, bbox_overlaps, bbox_xyxy_to_cxcywh
 from mmdet.utils import InstanceList, reduce_mean
@@ -39,7 +39,8 @@ def is_stock_recipe(head: DINOHead) -> bool:
         return False
     costs = head.assigner.match_costs
     return (
-        tuple(map(type, losses)) == (FocalLoss, L1Loss, GIoULoss)
+        type(losses[0]) in (FocalLoss, QualityFocalLoss)
+        and tuple(map(type, losses[1:])) == (L1Loss, GIoULoss)
         and all(loss.reduction == "mean" for loss in losses)
         and not head.loss_cls.activated
         and head.bg_cls_weight == 0
@@ -107,19 +108,14 @@ def _layer_losses(
     image, query, truth = torch.as_tensor(indices, device=logits.device)
     layer = torch.arange(len(logits), device=logits.device)[:, None]
 
-    # Every logit is scored as a negative, and the few positives are then put right.
-    alpha, gamma = head.loss_cls.alpha, head.loss_cls.gamma
-    positives = logits[layer, image, query, targets.labels[truth]]
-    focal = (1 - alpha) * (
-        _penalty(logits, gamma).sum((1, 2, 3)) - _penalty(positives, gamma).sum(1)
-    )
-    focal = (focal + alpha * _penalty(-positives, gamma).sum(1)) * head.loss_cls.loss_weight
-
     matched, scale = boxes[layer, image, query], targets.scale[truth]
     l1 = (matched - targets.boxes[truth]).abs().sum((1, 2)) * head.loss_bbox.loss_weight
     matched_px = bbox_cxcywh_to_xyxy(matched) * scale
     giou = bbox_overlaps(matched_px, targets.boxes_px[truth], "giou", True, head.loss_iou.eps)
     giou = (1 - giou).sum(1) * head.loss_iou.loss_weight
+
+    positives = logits[layer, image, query, targets.labels[truth]]
+    focal = _class_loss(head.loss_cls, logits, positives, matched_px, targets.boxes_px[truth])
 
     count = logits.new_full((), query.shape[1])
     shared = reduce_mean(count).clamp(min=1)
@@ -127,6 +123,22 @@ def _layer_losses(
     # Keeps the box layers in the graph where no image has a box, or other ranks would wait.
     anchor = boxes[:, 0, :1].sum((1, 2)) * 0
     return torch.stack([focal / for_classes, l1 / shared + anchor, giou / shared], 1)
+
+
+def _class_loss(
+    loss: Any, logits: Tensor, positives: Tensor, boxes_px: Tensor, truth_px: Tensor
+) -> Tensor:
+    """(L,). Every logit is scored as a negative, and the few positives are then put right."""
+    if type(loss) is FocalLoss:
+        power, miss_weight = loss.gamma, 1 - loss.alpha
+        hits = loss.alpha * _penalty(-positives, power)
+    else:
+        power, miss_weight = loss.beta, 1.0
+        overlap = bbox_overlaps(boxes_px.detach(), truth_px, is_aligned=True)
+        hits = F.binary_cross_entropy_with_logits(positives, overlap, reduction="none")
+        hits = hits * (overlap - positives.sigmoid()).abs() ** power
+    misses = _penalty(logits, power).sum((1, 2, 3)) - _penalty(positives, power).sum(1)
+    return (miss_weight * misses + hits.sum(1)) * loss.loss_weight
 
 
 def _penalty(logits: Tensor, gamma: float) -> Tensor:
@@ -154,6 +166,25 @@ def batched_losses(
 
     costs = matching_costs(head.assigner.match_costs, logits, boxes, targets)
     matching = _layer_losses(head, logits, boxes, targets, _match(costs, targets.image))
+    import os
+
+    if os.environ.get("O2M"):
+        k = 3
+        many = Targets(
+            targets.labels.repeat_interleave(k),
+            targets.boxes_px.repeat_interleave(k, 0),
+            targets.scale.repeat_interleave(k, 0),
+            targets.image.repeat(k),
+        )
+        aux = [0, len(logits) - 1]
+        extra = _layer_losses(
+            head,
+            logits[aux],
+            boxes[aux],
+            many,
+            _match(costs.repeat_interleave(k, 0)[:, aux], many.image),
+        )
+        matching = torch.cat([extra[:1], matching[1:-1], extra[1:]])
     dn_pairs = _denoising_pairs(targets.image, len(dn_logits), dn_meta)
     denoised = _layer_losses(head, dn_logits, dn_boxes, targets, dn_pairs)
 

@@ -10,7 +10,7 @@ from mmdet.models.backbones import ResNet
 from mmdet.models.detectors import DINO
 from mmdet.models.layers import CdnQueryGenerator, SinePositionalEncoding
 from mmdet.registry import MODELS as HOST_MODELS
-from mmdet.structures import OptSampleList
+from mmdet.structures import OptSampleList, SampleList
 from torch import Tensor, nn
 
 from mmhand.engine.convolutions import fold_batch_norms, use_channels_last
@@ -155,3 +155,17 @@ class MGHAD(DINO):
         """As the stock one, but the 40 logged values leave the device in one transfer."""
         total, logged = super().parse_losses(losses)
         return total, dict(zip(logged, torch.stack(list(logged.values())).detach().cpu()))
+
+
+@MODELS.register_module()
+class RegionDetector(MGHAD):
+    """MGHAD for ``mmhand.RegionHead``, which is taught each region once in place of twice."""
+
+    def loss(self, batch_inputs: Tensor, batch_data_samples: SampleList) -> dict[str, Tensor]:
+        return super().loss(batch_inputs, self.bbox_head.as_regions(batch_data_samples))
+
+    def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *rest: Any) -> None:
+        # DINO gives its queries to proposals in order of score, so COCO's first few are the best.
+        if (key := f"{prefix}query_embedding.weight") in state_dict:
+            state_dict[key] = state_dict[key][: self.num_queries]
+        super()._load_from_state_dict(state_dict, prefix, *rest)

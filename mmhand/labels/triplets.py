@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 REGIONS = ("L-O", "R-O", "O-O")
 REGION_OF_HAND = {"hand-left": "L-O", "hand-right": "R-O"}
+# A triplet with fewer training boxes than this is rare, as a quarter of FHA-Kitchens' are.
+RARE_BOXES = 10
 
 _WORD = r"""\s*['"‘’“”]?\s*([^,\[\](){}<>'"‘’“”]+?)\s*['"‘’“”]?\s*"""  # noqa: RUF001
 _TRIPLET = re.compile(rf"[\[(<]?{_WORD},{_WORD},{_WORD}[\])>]?")
@@ -49,6 +51,14 @@ def canonical_label(text: str) -> str:
         return region
     triplet = parse_triplet(text)
     return triplet.name if triplet else text.strip()
+
+
+def region_of(label: str) -> str | None:
+    """The region that a label belongs to; None for a plain class, such as an object's."""
+    triplet = parse_triplet(label)
+    if triplet is None:
+        return label if label in REGIONS else None
+    return REGION_OF_HAND.get(triplet.subject, "O-O")
 
 
 def class_list(names: Iterable[str]) -> list[str]:

@@ -14,7 +14,7 @@ _TIME_BASE = Fraction(1, 90000)
 
 @contextmanager
 def video_writer(
-    path: PathLike, size: tuple[int, int], fps: float, *, crf: int = 20
+    path: PathLike, size: tuple[int, int], fps: float, *, crf: int = 20, keyframe_every: int = 250
 ) -> Iterator[Callable[[np.ndarray, float], None]]:
     """Yield ``write(frame, time_s)`` for RGB frames. The file appears only once it is whole."""
     with (
@@ -24,7 +24,7 @@ def video_writer(
         stream = container.add_stream(
             "libx264",
             rate=Fraction(fps).limit_denominator(1001),
-            options={"preset": "veryfast", "crf": str(crf)},
+            options={"preset": "veryfast", "crf": str(crf), "g": str(keyframe_every)},
         )
         # Browsers need 4:2:0, which needs even sides.
         stream.width, stream.height = (side + side % 2 for side in size)

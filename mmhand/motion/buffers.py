@@ -6,6 +6,7 @@ from mmhand.media.poses import HANDS, Poses
 from mmhand.motion.direction import turn_angles
 from mmhand.motion.rotation import Dominant, Joints, accumulate, twist_steps
 from mmhand.motion.skeleton import (
+    GRASP_TIPS,
     WRIST,
     Method,
     activity,
@@ -13,6 +14,7 @@ from mmhand.motion.skeleton import (
     joint_travel,
     palm_length,
 )
+from mmhand.motion.grip import tool_steps
 
 _DEAD_BAND_PALMS = 0.25
 _DOMINANCE_LAG_S = 0.2
@@ -32,17 +34,48 @@ def dominant_hand(poses: Poses) -> int:
     return int(poses.seen[:, 1].sum() >= poses.seen[:, 0].sum())
 
 
+def _jumps(track_px: np.ndarray, palm_px: float, poses: Poses) -> np.ndarray:
+    """(T - 1,) bool: the steps that are too fast for a hand."""
+    speed = np.linalg.norm(np.diff(track_px, axis=0), axis=1) / np.diff(poses.timestamps_s)
+    # At a high frame rate, jitter alone would be that fast.
+    return speed > palm_px * max(_MAX_PALMS_PER_S, poses.fps)
+
+
+def _track_turns(track_px: np.ndarray, poses: Poses, hand: int, method: Method) -> np.ndarray:
+    track, palm = (
+        track_px.astype(np.float64),
+        np.nan_to_num(palm_length(poses.keypoints_2d[:, hand].astype(np.float64))),
+    )
+    if method != "paper":
+        jumps = np.flatnonzero(_jumps(track, palm, poses))
+        track[np.concatenate([jumps, jumps + 1])] = np.nan
+    return turn_angles(track, method=method, min_step_px=_DEAD_BAND_PALMS * palm)
+
+
 def wrist_turns(poses: Poses, hand: int, method: Method = "robust") -> np.ndarray:
     """(T,) radians that one wrist's track turns at each frame."""
-    joints = poses.keypoints_2d[:, hand].astype(np.float64)
-    wrist, palm = joints[:, WRIST], np.nan_to_num(palm_length(joints))
-    if method != "paper":
-        speed = np.linalg.norm(np.diff(wrist, axis=0), axis=1) / np.diff(poses.timestamps_s)
-        # At a high frame rate, jitter alone would be that fast.
-        limit = palm * max(_MAX_PALMS_PER_S, poses.fps)
-        jumps = np.flatnonzero(speed > limit)
-        wrist[np.concatenate([jumps, jumps + 1])] = np.nan
-    return turn_angles(wrist, method=method, min_step_px=_DEAD_BAND_PALMS * palm)
+    return _track_turns(poses.keypoints_2d[:, hand, WRIST], poses, hand, method)
+
+
+def tool_priors(poses: Poses, *, joints: Joints | None = None) -> np.ndarray:
+    """(2, T) cumulative radians, as `hand_priors`, for the tool in place of the hand.
+
+    Rotation leaves out the strokes made with a loose grip, and adds both hands', as with a jar
+    and its lid. Direction follows the fingertips relative to the other hand, which takes out
+    the camera's own motion wherever that hand is seen.
+    """
+    if len(poses) < 2:
+        return np.zeros((2, len(poses)))
+    hands = poses.keypoints_3d.swapaxes(0, 1)
+    twist = sum(tool_steps(twist_steps(own, joints=joints), own, poses.fps) for own in hands)
+
+    hand = dominant_hand(poses)
+    pixels = poses.keypoints_2d.astype(np.float64)
+    tips, other = pixels[:, hand, GRASP_TIPS].mean(1), pixels[:, 1 - hand].mean(1)
+    shared = np.nan_to_num(np.diff(other, axis=0))
+    shared[_jumps(other, palm_length(pixels[:, 1 - hand]), poses)] = 0
+    tips[1:] -= shared.cumsum(0)
+    return np.stack([accumulate(twist), _track_turns(tips, poses, hand, "robust").cumsum()])
 
 
 def hand_priors(

@@ -11,6 +11,7 @@ PALM = (0, 5, 9, 13, 17)
 # Eq. 3 and 4: the tips of thumb, index and middle finger; the wrist and the outer knuckles.
 GRASP_TIPS = (4, 8, 12)
 PALM_CORNERS = (0, 5, 17)
+FINGERTIPS = (4, 8, 12, 16, 20)
 JOINT_SETS = {"hand": tuple(range(21)), "palm": PALM, "fingertips": GRASP_TIPS}
 BONES = tuple((WRIST if joint % 4 == 1 else joint - 1, joint) for joint in range(1, 21))
 

@@ -13,7 +13,7 @@ from mmcv.transforms import BaseTransform
 
 from mmhand.annotations.measured_poses import clip_poses
 from mmhand.media.video import frames_between, open_video
-from mmhand.motion import hand_priors, motion_buffers
+from mmhand.motion import hand_priors, motion_buffers, tool_priors
 from mmhand.motion.features import joint_features, skeleton_features
 from mmhand.motion.rotation import Dominant, Joints
 from mmhand.motion.skeleton import Method, check_choice
@@ -162,6 +162,7 @@ class MotionPriors(BaseTransform):
         span: "action" takes the priors over the whole action, as the paper does. A model for
             untrimmed video takes them over each clip's own "window", in training too.
         method, joints, dominant: as for `rotation_prior`.
+        follow: "hand" is the paper's two priors, and "tool" is `tool_priors`.
     """
 
     needs = {"poses"}
@@ -175,13 +176,21 @@ class MotionPriors(BaseTransform):
         dominant: Dominant = "sequence",
         length: int = 512,
         smoothing: int = 3,
+        follow: Literal["hand", "tool"] = "hand",
     ) -> None:
+        check_choice("follow", follow, ("hand", "tool"))
+        if follow == "tool" and (method, dominant) != ("robust", "sequence"):
+            raise ValueError("`method` and `dominant` apply only with follow='hand'")
+        self.follow = follow
         check_choice("span", span, ("action", "window"))
         self.span, self.length, self.smoothing = span, length, smoothing
         self.options: dict[str, Any] = {"method": method, "joints": joints, "dominant": dominant}
 
     def buffers(self, poses: Any) -> np.ndarray:
-        priors = hand_priors(poses, **self.options)
+        if self.follow == "tool":
+            priors = tool_priors(poses, joints=self.options["joints"])
+        else:
+            priors = hand_priors(poses, **self.options)
         return motion_buffers(priors, length=self.length, smoothing=self.smoothing)
 
     def transform(self, results: Results) -> Results:

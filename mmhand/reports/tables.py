@@ -5,6 +5,9 @@ from typing import Any
 
 import numpy as np
 
+# Columns whose key starts so hold seconds of training, and not a score.
+COST = "cost/"
+
 
 def generalisation_gaps(scores: np.ndarray, diagonal: str) -> tuple[np.ndarray, np.ndarray]:
     """The FHA-Kitchens paper's delta (down each column) and delta* (along each row).
@@ -38,8 +41,10 @@ def format_table(
     for row, figures in results:
         figures = np.empty((0, width)) if figures is None else figures
         cells = [
-            _cell(own, paper, digits)
-            for own, paper in zip(figures.T, row.get("paper") or [None] * width)
+            _cell(own, paper, 0 if key.startswith(COST) else digits)
+            for key, own, paper in zip(
+                table["columns"].values(), figures.T, row.get("paper") or [None] * width
+            )
         ]
         lines.append([row["name"], *cells, str(len(figures))])
     finished = [figures for _, figures in results if figures is not None]
@@ -59,7 +64,7 @@ def format_table(
         lines.append(["Δ", *columns, "", ""])
     lines.insert(1, ["---"] * len(lines[0]))
     body = "\n".join("| " + " | ".join(line) + " |" for line in lines)
-    note = (
-        "Ours: mean ± standard deviation over folds and seeds. In brackets: the paper's own figure."
-    )
+    note = "Ours: mean ± standard deviation over folds and seeds."
+    if any(row.get("paper") for row, _ in results):
+        note += " In brackets: the paper's own figure."
     return f"{table['title']}\n\n{body}\n\n{note}\n"
