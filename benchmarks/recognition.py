@@ -138,6 +138,7 @@ def _load(setting: Setting) -> Work:
     from mmengine.dataset import Compose, pseudo_collate
 
     from mmhand.apis import load_config
+    from mmhand.engine.memory import keep_freed_memory
     from mmhand.recognition import ClipDataPreprocessor, HandClipDataset
 
     torch.set_num_threads(1)
@@ -148,6 +149,7 @@ def _load(setting: Setting) -> Work:
         write_csv(path.with_suffix(".csv"), ("video", "start", "end", "label"), rows)
         pipeline = load_config("bmp_egobi_45e").train_pipeline
         dataset = HandClipDataset(ann_file=str(path.with_suffix(".csv")), pipeline=pipeline)
+        keep_freed_memory()  # as the config's own hook does when training on the CPU
         load, preprocessor = (lambda: dataset[0]), ClipDataPreprocessor()
     else:
         packing = [{"type": "FormatShape", "input_format": "NCHW"}, {"type": "PackActionInputs"}]
@@ -155,7 +157,7 @@ def _load(setting: Setting) -> Work:
         load = lambda: stock({"filename": str(path), "start_index": 0, "modality": "RGB"})  # noqa: E731
         preprocessor = ActionDataPreprocessor(mean=[114] * 3, std=[57] * 3)
     return Work(
-        lambda: preprocessor(pseudo_collate([load()]), True), "from {}x{} H.264".format(*source)
+        lambda: preprocessor(pseudo_collate([load()]), True), "from {}x{} H.264".format(*source), 10
     )
 
 

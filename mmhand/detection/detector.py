@@ -6,13 +6,14 @@ from collections.abc import Sequence
 from typing import Any
 
 import torch
-from mmdet.models.backbones import ResNet
+from mmdet.models.backbones import ResNet, SwinTransformer
 from mmdet.models.detectors import DINO
 from mmdet.models.layers import CdnQueryGenerator, SinePositionalEncoding
 from mmdet.registry import MODELS as HOST_MODELS
 from mmdet.structures import OptSampleList, SampleList
 from torch import Tensor, nn
 
+from mmhand.detection.attention import fuse_window_attention
 from mmhand.engine.convolutions import fold_batch_norms, use_channels_last
 from mmhand.registry import MODELS
 
@@ -60,6 +61,8 @@ class MGHAD(DINO):
             use_channels_last(self.backbone)
             if type(self.backbone) is ResNet and not self.backbone.plugins:
                 fold_batch_norms(self.backbone)
+            if type(self.backbone) is SwinTransformer:
+                fuse_window_attention(self.backbone)
 
     def _init_layers(self) -> None:
         # DetectionTransformer leaves each part's config under the part's own name.

@@ -83,8 +83,6 @@ class RegionHead(MGHADHead):
             return kind_logits[..., self.kind_of], boxes
         found = nn.functional.logsigmoid(kind_logits[..., : len(REGIONS)].amax(-1, keepdim=True))
         named = self._word_log_scores(state)[..., self.words_of.clamp(min=0)].sum(-1)
-        if os.environ.get("RENORM"):
-            named = named.masked_fill(self.words_of[:, 0] < 0, -1e4).log_softmax(-1)
         log_score = (found + named).clamp(max=-1e-6)
         logits = log_score - (1 - log_score.exp()).log()
         return torch.where(self.words_of[:, 0] >= 0, logits, kind_logits[..., self.kind_of]), boxes

@@ -104,7 +104,7 @@ class Video(ABC):
         clip = np.empty((len(wanted), height, width, 3), np.uint8)
         distinct = np.unique(wanted)
         for index, frame in zip(distinct, self.frames(distinct, size=size)):
-            clip[wanted == index] = frame
+            clip[np.flatnonzero(wanted == index)] = frame
         return clip
 
     @abstractmethod
@@ -232,7 +232,7 @@ class VideoFile(Video):
                 with self._open() as (container, stream):
                     if group > 0:
                         container.seek(int(self._keyframes[group]), stream=stream)
-                    for frame in container.decode(stream):
+                    for frame in _decode_for(set(pending), container, stream):
                         if frame.pts == pending[-1]:
                             pending.pop()
                             yield frame
@@ -242,6 +242,19 @@ class VideoFile(Video):
                     break
             if pending:
                 return
+
+
+def _decode_for(
+    wanted_pts: set[int], container: av.container.InputContainer, stream: av.VideoStream
+) -> Iterator[av.VideoFrame]:
+    """Decodes on, but for the frames that are not wanted and that no other is built on."""
+    # In HEVC, a "non-reference" frame may still serve a higher temporal layer.
+    can_skip = stream.codec_context.name == "h264"
+    for packet in container.demux(stream):
+        if can_skip:
+            unwanted = packet.pts is not None and packet.pts not in wanted_pts
+            stream.codec_context.skip_frame = "NONREF" if unwanted else "DEFAULT"
+        yield from packet.decode()  # type: ignore[misc]
 
 
 def _orientation(frame: av.VideoFrame) -> tuple[bool, tuple[int, int]]:

@@ -8,6 +8,7 @@ import torch
 from mmengine.model import BaseDataPreprocessor
 from torch import Tensor
 
+from mmhand.ops.recolour import recolour
 from mmhand.registry import MODELS
 
 # RGB to brightness and two axes of colour, in which saturation is a scale and hue a rotation.
@@ -53,7 +54,7 @@ class ClipDataPreprocessor(BaseDataPreprocessor):
         clips = data["inputs"]
         if not (training and clips[0].dtype == torch.uint8):
             return {**data, "inputs": clips[0] if len(clips) == 1 else torch.cat(clips)}
-        frames = self.mean.new_zeros(sum(map(len, clips)), *clips[0].shape[1:])
+        frames = self.mean.new_empty(sum(map(len, clips)), *clips[0].shape[1:])
         with torch.autocast(frames.device.type, enabled=False):
             for clip, out in zip(clips, frames.split([len(clip) for clip in clips])):
                 self._augment(clip, out)
@@ -66,25 +67,13 @@ class ClipDataPreprocessor(BaseDataPreprocessor):
         return torch.addcmul(shift, frames.flatten(-2), scale).view(frames.shape)
 
     def _augment(self, clip: Tensor, out: Tensor) -> None:
-        """What the shift uncovers stays 0 in `out`, which is the mean colour."""
+        """What the shift uncovers becomes 0 in `out`, which is the mean colour."""
         limits = torch.tensor([self.max_shift, self.max_shift, *self.colour_jitter])
         down, right, brightness, contrast, saturation, hue = (
             (torch.rand(6) * 2 - 1) * limits
         ).tolist()
-        rows, to_rows = _shifted(clip.shape[1], down)
-        columns, to_columns = _shifted(clip.shape[2], right)
-        matrix = colour_matrix((1 + brightness) * (1 + contrast), 1 + saturation, hue).to(
-            out.device
-        )
+        matrix = colour_matrix((1 + brightness) * (1 + contrast), 1 + saturation, hue)
         grey = -contrast * (1 + brightness) * clip[0, ::8, ::8].float().mean()
-        # On the CPU, a few frames at a time stay in the cache through all the steps.
-        chunk = len(clip) if clip.is_cuda else max(2**18 // clip[0].numel(), 1)
-        for frames, into in zip(clip[:, rows, columns].split(chunk), out.split(chunk)):
-            coloured = (frames.float() @ matrix.T).add_(grey).clamp_(0, 255)
-            into[:, to_rows, to_columns] = self.normalise(coloured)
-
-
-def _shifted(size: int, share: float) -> tuple[slice, slice]:
-    """The part of an axis that stays in view, and where it lands."""
-    by = round(share * size)
-    return slice(max(-by, 0), size - max(by, 0)), slice(max(by, 0), size + min(by, 0))
+        columns = matrix.to(out), grey.expand(3), 1 / self.std, -self.mean / self.std
+        shift_px = round(down * clip.shape[1]), round(right * clip.shape[2])
+        recolour(clip, out, torch.column_stack(columns), shift_px)

@@ -12,7 +12,7 @@ from PIL import Image
 from mmhand.annotations.records import Clip
 from mmhand.answers.regions import DetectedRegion, box_ious, join_regions
 from mmhand.errors import InputError
-from mmhand.labels.triplets import REGIONS, Triplet, parse_triplet
+from mmhand.labels.triplets import RARE_BOXES, REGIONS, Triplet, parse_triplet
 from mmhand.media.images import image_size, read_image
 from mmhand.media.video import fitted_size, frames_between, open_video
 from mmhand.reports import plots
@@ -22,7 +22,12 @@ from mmhand.reports.page import Section
 _MISTAKES_SHOWN = 6
 _TSNE_MAX_CLIPS = 2000
 _PRIORS = ("rotation", "direction")
-_FREQUENCIES = ((0, "never seen"), (9, "1 to 9 boxes"), (99, "10 to 99"), (np.inf, "100 or more"))
+_FREQUENCIES = (
+    (0, "never seen"),
+    (RARE_BOXES - 1, f"1 to {RARE_BOXES - 1} boxes"),
+    (99, f"{RARE_BOXES} to 99"),
+    (np.inf, "100 or more"),
+)
 
 Table = tuple[str, Sequence[str], list[list[Any]]]
 

@@ -58,13 +58,9 @@ def data_for(prepared, workshop, tmp_path_factory):
     def choose(name):
         if name.startswith("egobi"):
             return folder(next((kind for kind in ("fpha", "h2o") if name.endswith(kind)), "ego-bi"))
-        return (
-            workshop
-            if name in ("fha-6", "fha-7")
-            else folder("verbs")
-            if "tests" in TABLES[name]
-            else prepared
-        )
+        if name in ("fha-6", "fha-7", "plus-direction"):
+            return workshop
+        return folder("verbs") if "tests" in TABLES[name] else prepared
 
     return choose
 
@@ -146,6 +142,26 @@ tables = dict(own=dict(title="Mine", columns={"top-5": "acc/top5"}, rows=[
     files = {path: path.stat().st_mtime_ns for path in (tmp_path / "out").glob("*/**/*")}
     assert cli(*command, status=1).out == printed.out
     assert files == {path: path.stat().st_mtime_ns for path in (tmp_path / "out").glob("*/**/*")}
+
+
+def test_a_cost_column_holds_seconds(cli, workshop, tmp_path):
+    (tmp_path / "own.py").write_text("""
+tables = dict(own=dict(title="Mine", columns={"top-5": "acc/top5", "s": "cost/seconds"}, rows=[
+    dict(name="row", config="bmp_plus_tiny", options={"train_cfg.max_epochs": 1}),
+]))
+""")
+    flags = [
+        "--file",
+        tmp_path / "own.py",
+        "--data",
+        workshop,
+        "--out",
+        tmp_path,
+        "--no-pretrained",
+    ]
+    printed = cli("table", "own", *flags).out
+    (record,) = tmp_path.glob("*/trained.json")
+    assert f"| row | 100.0 | {json.loads(record.read_text())['cost/seconds']:.0f} | 1 |" in printed
 
 
 def test_the_priors_separability_needs_no_training(cli, tmp_path):

@@ -35,7 +35,7 @@ def train_resume_test(cli, config, data, folder, *options):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["r50_12e", "r50_24e", "swinl_12e"])
+@pytest.mark.parametrize("name", ["r50_12e", "r50_24e", "swinl_12e", "plus_r50_12e"])
 def test_each_detection_paper_config_trains_resumes_and_tests(cli, prepared, tmp_path, name):
     options = [
         "train_dataloader.dataset.indices=2",
@@ -49,7 +49,7 @@ def test_each_detection_paper_config_trains_resumes_and_tests(cli, prepared, tmp
     metrics = train_resume_test(
         cli, ROOT / f"configs/mghad/mghad_{name}.py", prepared, tmp_path, *options
     )
-    assert metrics.keys() == {
+    assert metrics.keys() > {
         f"fha/{g}_mAP{at}" for g in ("mixed", "coarse", "fine") for at in ("", "_50")
     }
 

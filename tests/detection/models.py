@@ -32,7 +32,7 @@ NEW_DENOISER = {"dn_cfg.type": "mmhand.CoarseFineCdnQueryGenerator"}
 def build(*changes, weights_of=None):
     cfg = Config(copy.deepcopy(STOCK_DINO.model))
     for change in (SMALL, *changes):
-        cfg.merge_from_dict(change)
+        cfg.merge_from_dict(copy.deepcopy(change))
     torch.manual_seed(0)
     with DefaultScope.overwrite_default_scope("mmdet"):
         model = MODELS.build(cfg._cfg_dict)

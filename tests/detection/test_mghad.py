@@ -28,6 +28,15 @@ def dino():
     return build()
 
 
+def assert_same_training(ours, dino, **images):
+    losses, gradients = losses_and_gradients(ours, **images)
+    stock_losses, stock_gradients = losses_and_gradients(dino, **images)
+    torch.testing.assert_close(losses, stock_losses, rtol=1e-4, atol=1e-5)
+    assert gradients.keys() == stock_gradients.keys()
+    for name, expected in stock_gradients.items():
+        assert (gradients[name] - expected).norm() <= 5e-3 * expected.norm() + 1e-5, name
+
+
 @pytest.mark.parametrize("batched", [True, False])
 @pytest.mark.parametrize(
     "images",
@@ -37,12 +46,7 @@ def dino():
 def test_with_both_parts_off_it_has_dinos_losses_and_gradients(dino, batched, images):
     ours = build(OURS, {"bbox_head.batched_loss": batched}, weights_of=dino)
     assert ours.bbox_head.uses_batched_loss == batched
-    losses, gradients = losses_and_gradients(ours, **images)
-    stock_losses, stock_gradients = losses_and_gradients(dino, **images)
-    torch.testing.assert_close(losses, stock_losses, rtol=1e-4, atol=1e-5)
-    assert gradients.keys() == stock_gradients.keys()
-    for name, expected in stock_gradients.items():
-        assert (gradients[name] - expected).norm() <= 5e-3 * expected.norm() + 1e-5, name
+    assert_same_training(ours, dino, **images)
 
 
 @torch.no_grad()
@@ -241,3 +245,22 @@ def test_the_paper_configs_have_dinos_settings_as_table_15_does(ours, stock):
         ".model.bbox_head.num_classes",
     }
     assert ours[".model.decoder.dimension_weights"] == (0.2, 0.6, 0.2)
+
+
+@pytest.mark.parametrize("images", [{}, {"counts": (0, 3), "sizes": [(96, 128)] * 2}])
+def test_iou_aware_targets_give_dinos_losses_and_gradients(images):
+    quality = {"bbox_head.loss_cls": {"_delete_": True, "type": "QualityFocalLoss"}}
+    dino = build(quality)
+    ours = build(OURS, quality, weights_of=dino)
+    assert ours.bbox_head.uses_batched_loss
+    assert_same_training(ours, dino, **images)
+
+
+def test_swins_fused_attention_gives_dinos_losses_and_gradients():
+    swin = {"type": "SwinTransformer", "embed_dims": 16, "depths": [2] * 4, "num_heads": [2] * 4}
+    swin.update(_delete_=True, window_size=4, drop_path_rate=0.0, out_indices=(1, 2, 3))
+    settings = {"backbone": swin, "neck.in_channels": [32, 64, 128]}
+    dino = build(settings)
+    ours = build(OURS, settings, weights_of=dino)
+    assert any("FusedWindow" in type(module).__name__ for module in ours.modules())
+    assert_same_training(ours, dino)

@@ -37,6 +37,8 @@ def test_random_access_equals_reading_in_order(tmp_path, name):
     assert list(map(number_on, in_order)) == list(range(70))
     for index in range(70):
         np.testing.assert_array_equal(video.read([index])[0], in_order[index])
+    for phase in (0, 1, 2):
+        np.testing.assert_array_equal(video.read(range(phase, 70, 3)), in_order[phase::3])
     wanted = [69, 0, 35, 35, 11, 12, 60]
     assert list(map(number_on, video.read(wanted, size=(80, 48)))) == wanted
 
