@@ -33,6 +33,7 @@ def _child(parent: Registry, locations: list[str]) -> Registry:
 
 MODELS = _child(roots.MODELS, _WINGS)
 DATASETS = _child(roots.DATASETS, _WINGS)
+DATA_SAMPLERS = _child(roots.DATA_SAMPLERS, ["mmhand.detection"])
 TRANSFORMS = _child(roots.TRANSFORMS, _WINGS)
 METRICS = _child(roots.METRICS, _WINGS)
 HOOKS = _child(roots.HOOKS, ["mmhand.engine"])

@@ -101,6 +101,13 @@ def detector(tmp_path_factory, prepared):
 
 
 @pytest.fixture(scope="session")
+def region_detector(tmp_path_factory, prepared):
+    """Likewise."""
+    small = "test_dataloader.dataset.pipeline.1.scale=(128,96)"
+    return _trained(tmp_path_factory, "mghad_plus_tiny", prepared, "train_cfg.max_epochs=1", small)
+
+
+@pytest.fixture(scope="session")
 def recognizer(tmp_path_factory, workshop):
     """Likewise."""
     return _trained(tmp_path_factory, "bmp_tiny", workshop, "train_cfg.max_epochs=1")

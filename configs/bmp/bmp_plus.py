@@ -1,5 +1,5 @@
 # The recommended recogniser for your own clips on a GPU: the paper's network and schedule, with
-# priors that follow the tool, and time reversal. It also suits untrimmed video.
+# priors that follow the tool. It also suits untrimmed video.
 _base_ = "../_base_/bmp.py"
 
 _sample = dict(type="mmhand.SampleClip", clip_length=128, frame_rate=15)
@@ -8,7 +8,7 @@ _finish = [
     dict(type="mmhand.MotionPriors", span="window", follow="tool"),
     dict(type="mmhand.PackClipInputs"),
 ]
-train_pipeline = [dict(type="mmhand.OpenClip"), _sample, dict(type="mmhand.TimeReversal"), *_finish]
+train_pipeline = [dict(type="mmhand.OpenClip"), _sample, *_finish]
 test_pipeline = [dict(type="mmhand.OpenClip"), dict(_sample, test_mode=True), *_finish]
 
 _dataset = dict(type="mmhand.HandClipDataset", data_root="data/clips")

@@ -8,7 +8,7 @@ _finish = [
     dict(type="mmhand.MotionPriors", span="window", follow="tool"),
     dict(type="mmhand.PackClipInputs"),
 ]
-train_pipeline = [dict(type="mmhand.OpenClip"), _sample, dict(type="mmhand.TimeReversal"), *_finish]
+train_pipeline = [dict(type="mmhand.OpenClip"), _sample, *_finish]
 test_pipeline = [dict(type="mmhand.OpenClip"), dict(_sample, test_mode=True), *_finish]
 train_dataloader = dict(dataset=dict(pipeline=train_pipeline))
 val_dataloader = dict(dataset=dict(pipeline=test_pipeline))

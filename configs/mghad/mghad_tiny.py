@@ -27,8 +27,8 @@ model = dict(
             ffn_cfg=_ffn,
         ),
     ),
-    dn_cfg=dict(group_cfg=dict(num_dn_queries=60)),
-    bbox_head=dict(embed_dims=_width),
+    dn_cfg=dict(group_cfg=dict(num_dn_queries=30)),
+    bbox_head=dict(embed_dims=_width, loss_cls=dict(loss_weight=2.0)),
 )
 
 _load, _pack = dict(type="LoadImageFromFile"), dict(type="PackDetInputs")
@@ -43,11 +43,16 @@ _shift = dict(
 )
 train_pipeline = [*_labelled, _shift, _pack]
 test_pipeline = [_load, _resize, _pack]
-train_dataloader = dict(batch_size=4, num_workers=0, dataset=dict(pipeline=train_pipeline))
+train_dataloader = dict(
+    batch_size=4,
+    num_workers=0,
+    sampler=dict(type="mmhand.RareClassSampler"),
+    dataset=dict(pipeline=train_pipeline),
+)
 val_dataloader = dict(batch_size=4, num_workers=0, dataset=dict(pipeline=test_pipeline))
 test_dataloader = val_dataloader
 
-_epochs = 17
+_epochs = 22
 # Shifted frames teach what a region is, and plain ones then sharpen its box.
 custom_hooks = [
     dict(type="PipelineSwitchHook", switch_epoch=_epochs // 2, switch_pipeline=[*_labelled, _pack])

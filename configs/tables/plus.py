@@ -30,10 +30,10 @@ tables = {
             **_COST,
         },
         rows=[
-            _detector("DINO", "mghad_tiny", 6, drop=_PAPERS_PARTS),
-            _detector("MG-HAD", "mghad_tiny", 6),
-            _detector("MG-HAD+, half the time", "mghad_plus_tiny", 3),
-            _detector("MG-HAD+", "mghad_plus_tiny", 6),
+            _detector("DINO", "mghad_tiny", 4, drop=_PAPERS_PARTS),
+            _detector("MG-HAD", "mghad_tiny", 4),
+            _detector("MG-HAD+, half the time", "mghad_plus_tiny", 2),
+            _detector("MG-HAD+", "mghad_plus_tiny", 4),
         ],
     ),
     "plus-direction": dict(

@@ -4,6 +4,7 @@ Each command imports what it needs when it runs, so that ``--help`` is immediate
 """
 
 import argparse
+import warnings
 from collections.abc import Sequence
 from contextlib import nullcontext
 
@@ -24,6 +25,8 @@ def build_parser() -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     args = build_parser().parse_args(argv)
+    # It is about a call inside mmdet, which a user can do nothing about.
+    warnings.filterwarnings("ignore", "torch.meshgrid: in an upcoming release")
     try:
         with without_native_logs() if "model" in args else nullcontext():  # it may run MediaPipe
             return args.run(args) or 0

@@ -10,6 +10,7 @@ from mmhand.detection.flip import LabelAwareFlip
 from mmhand.detection.head import MGHADHead
 from mmhand.detection.metric import MultiGranularityMetric
 from mmhand.detection.region_head import RegionHead
+from mmhand.detection.sampler import RareClassSampler
 
 __all__ = [
     "MGHAD",
@@ -21,6 +22,7 @@ __all__ = [
     "MGHADHead",
     "MultiDimQueryDecoder",
     "MultiGranularityMetric",
+    "RareClassSampler",
     "RegionDetector",
     "RegionHead",
 ]

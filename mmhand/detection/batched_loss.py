@@ -166,25 +166,6 @@ def batched_losses(
 
     costs = matching_costs(head.assigner.match_costs, logits, boxes, targets)
     matching = _layer_losses(head, logits, boxes, targets, _match(costs, targets.image))
-    import os
-
-    if os.environ.get("O2M"):
-        k = 3
-        many = Targets(
-            targets.labels.repeat_interleave(k),
-            targets.boxes_px.repeat_interleave(k, 0),
-            targets.scale.repeat_interleave(k, 0),
-            targets.image.repeat(k),
-        )
-        aux = [0, len(logits) - 1]
-        extra = _layer_losses(
-            head,
-            logits[aux],
-            boxes[aux],
-            many,
-            _match(costs.repeat_interleave(k, 0)[:, aux], many.image),
-        )
-        matching = torch.cat([extra[:1], matching[1:-1], extra[1:]])
     dn_pairs = _denoising_pairs(targets.image, len(dn_logits), dn_meta)
     denoised = _layer_losses(head, dn_logits, dn_boxes, targets, dn_pairs)
 

@@ -1,7 +1,6 @@
 """One query for each region, which names its triplet word by word."""
 
 import copy
-import os
 from collections.abc import Sequence
 from typing import Any
 
@@ -54,8 +53,6 @@ class RegionHead(MGHADHead):
         distinct_kinds = list(dict.fromkeys([*REGIONS, *kinds]))
         super().__init__(num_classes=len(distinct_kinds), **options)
         self.word_loss_weight = word_loss_weight
-        if os.environ.get("FLAT"):
-            triplets = [t and Triplet("a", "b", t.name) for t in triplets]
 
         words = sorted({word for triplet in triplets if triplet for word in enumerate(triplet)})
         ids = {word: index for index, word in enumerate(words)}

@@ -4,6 +4,7 @@ import numpy as np
 
 from mmhand.media.poses import HANDS, Poses
 from mmhand.motion.direction import turn_angles
+from mmhand.motion.grip import tool_steps
 from mmhand.motion.rotation import Dominant, Joints, accumulate, twist_steps
 from mmhand.motion.skeleton import (
     GRASP_TIPS,
@@ -14,7 +15,6 @@ from mmhand.motion.skeleton import (
     joint_travel,
     palm_length,
 )
-from mmhand.motion.grip import tool_steps
 
 _DEAD_BAND_PALMS = 0.25
 _DOMINANCE_LAG_S = 0.2

@@ -224,7 +224,11 @@ def test_a_checkpoints_description_builds_registered_types_alone(
     assert not (tmp_path / "ran").exists()
 
 
-def test_an_exported_detector_finds_what_the_inferencer_does(cli, detector, prepared, tmp_path):
+@pytest.mark.parametrize("name", ["detector", "region_detector"])
+def test_an_exported_detector_finds_what_the_inferencer_does(
+    cli, request, name, prepared, tmp_path
+):
+    detector = request.getfixturevalue(name)
     cli("export", detector, "--out", tmp_path / "a.onnx", "--size", 128, 96)
     model = DetectionInferencer(detector, precision="fp32")
     recorded = json.loads(onnx.load(tmp_path / "a.onnx").metadata_props[0].value)

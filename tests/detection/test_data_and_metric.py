@@ -9,7 +9,12 @@ from pycocotools.cocoeval import COCOeval
 
 from mmhand.annotations.coco import write_coco
 from mmhand.annotations.fha_kitchens import read_fha_csv, read_vocabulary
-from mmhand.detection import FHAKitchensDataset, LabelAwareFlip, MultiGranularityMetric
+from mmhand.detection import (
+    FHAKitchensDataset,
+    LabelAwareFlip,
+    MultiGranularityMetric,
+    RareClassSampler,
+)
 from mmhand.errors import InputError
 from mmhand.labels.triplets import mirror_ids
 from tests.annotations.test_fha_kitchens import HEADER, row
@@ -181,3 +186,27 @@ def test_records_are_held_in_one_buffer(prepared):
     """A list of objects would be copied into each forked worker, as their reference counts change."""
     data = dataset(prepared / "train.json")
     assert (data.data_list, data.data_bytes.dtype) == ([], np.uint8)
+
+
+class Labelled(list):
+    get_cat_ids = list.__getitem__
+
+
+def test_rare_frames_are_drawn_by_their_repeat_factors_in_an_epoch_of_the_usual_length():
+    frames = Labelled([[0, 1], *[[0, 2]] * 4, *[[0]] * 74, []])
+    sampler, counts = RareClassSampler(frames, seed=0), np.zeros(80)
+    for epoch in range(400):
+        sampler.set_epoch(epoch)
+        counts += np.bincount(list(sampler), minlength=80)
+    factors = np.array([4, *[2] * 4, *[1] * 75])
+    np.testing.assert_allclose(counts / 400, factors / factors.mean(), atol=0.08)
+    assert list(sampler) == list(sampler) and len(list(sampler)) == len(sampler) == 80
+
+
+def test_two_ranks_share_one_epoch_of_rare_frames(monkeypatch):
+    frames = Labelled([[1], *[[0]] * 39])
+    whole, halves = list(RareClassSampler(frames, seed=0)), []
+    for rank in (0, 1):
+        monkeypatch.setattr("mmengine.dataset.sampler.get_dist_info", lambda rank=rank: (rank, 2))
+        halves.append(list(RareClassSampler(frames, seed=0)))
+    assert halves == [whole[::2], whole[1::2]]

@@ -25,11 +25,11 @@ def test_the_kitchens_have_the_real_tail_and_have_not_changed(cli, tmp_path):
     unseen = {region.fine for frame in val.frames for region in frame.regions} - set(seen)
     known = {word for name in seen for word in parse_triplet(name)}
     assert len(unseen) == 12 and all(known.issuperset(parse_triplet(name)) for name in unseen)
-    assert np.sum([region.box for region in regions]) == pytest.approx(KITCHEN_SUM, abs=1)
+    assert np.sum([region.box for region in regions]) == pytest.approx(2136257.6, abs=1)
 
 
 def test_the_tool_use_has_not_changed(takes):
-    assert np.nansum([np.abs(take.estimated_3d) for take in takes]) == pytest.approx(TOOL_SUM)
+    assert np.nansum([np.abs(take.estimated_3d) for take in takes]) == pytest.approx(47744.3063)
 
 
 def test_the_grip_is_no_cleaner_than_the_real_working_hands(takes):
