@@ -21,7 +21,9 @@ class RareClassSampler(DefaultSampler):
 
     def __init__(self, dataset: Any, *, rare_below: float = 0.2, **stock_options: Any) -> None:
         super().__init__(dataset, **stock_options)
-        classes = [set(dataset.get_cat_ids(index)) for index in range(len(dataset))]
+        # Not `get_cat_ids`, which MMEngine's wrappers lack.
+        infos = map(dataset.get_data_info, range(len(dataset)))
+        classes = [{each["bbox_label"] for each in info["instances"]} for info in infos]
         frames = Counter(label for own in classes for label in own)
         rarest = [min((frames[label] for label in own), default=len(classes)) for own in classes]
         self.weights = np.sqrt(rare_below * len(classes) / np.array(rarest)).clip(min=1)

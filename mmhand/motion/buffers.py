@@ -66,8 +66,10 @@ def tool_priors(poses: Poses, *, joints: Joints | None = None) -> np.ndarray:
     """
     if len(poses) < 2:
         return np.zeros((2, len(poses)))
-    hands = poses.keypoints_3d.swapaxes(0, 1)
-    twist = sum(tool_steps(twist_steps(own, joints=joints), own, poses.fps) for own in hands)
+    left, right = (
+        tool_steps(twist_steps(own, joints=joints), own, poses.fps)
+        for own in poses.keypoints_3d.swapaxes(0, 1)
+    )
 
     hand = dominant_hand(poses)
     pixels = poses.keypoints_2d.astype(np.float64)
@@ -75,7 +77,7 @@ def tool_priors(poses: Poses, *, joints: Joints | None = None) -> np.ndarray:
     shared = np.nan_to_num(np.diff(other, axis=0))
     shared[_jumps(other, palm_length(pixels[:, 1 - hand]), poses)] = 0
     tips[1:] -= shared.cumsum(0)
-    return np.stack([accumulate(twist), _track_turns(tips, poses, hand, "robust").cumsum()])
+    return np.stack([accumulate(left + right), _track_turns(tips, poses, hand, "robust").cumsum()])
 
 
 def hand_priors(

@@ -37,7 +37,7 @@ _ITEMS = {
     "fish": (0.08, 0.05, (130, 190, 215)),
 }
 # Each finger's curl, how far the wrist is from the item in metres, and whether it is on top.
-_HAND_VERBS = {
+_HAND_VERBS: dict[str, tuple[float | tuple[float, ...], float, bool]] = {
     "press-on": (0.05, 0.165, True),
     "hold-in": (0.95, 0.125, True),
     "grab": (0.45, 0.17, True),

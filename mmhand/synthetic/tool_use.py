@@ -116,7 +116,7 @@ def _film(path: Path, takes: list[Take], rng: np.random.Generator) -> None:
             canvas.draw_rod(image, centre - half, centre + half, 0.075, (196, 160, 108))
             canvas.draw_hand(image, hands[1 - take.working_hand], skin)
             grip = hands[take.working_hand, list(GRASP_TIPS)].mean(0)
-            canvas.draw_rod(image, grip, centre, tool_width, tool_colour)
+            canvas.draw_rod(image, grip, centre, tool_width, tool_colour.tolist())
             canvas.draw_hand(image, hands[take.working_hand], skin)
             write(canvas.mark_synthetic(image), frame / FPS)
 

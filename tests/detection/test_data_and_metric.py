@@ -189,7 +189,8 @@ def test_records_are_held_in_one_buffer(prepared):
 
 
 class Labelled(list):
-    get_cat_ids = list.__getitem__
+    def get_data_info(self, index):
+        return {"instances": [{"bbox_label": label} for label in self[index]]}
 
 
 def test_rare_frames_are_drawn_by_their_repeat_factors_in_an_epoch_of_the_usual_length():
