@@ -52,7 +52,7 @@ train_dataloader = dict(
 val_dataloader = dict(batch_size=4, num_workers=0, dataset=dict(pipeline=test_pipeline))
 test_dataloader = val_dataloader
 
-_epochs = 22
+_epochs = 17
 # Shifted frames teach what a region is, and plain ones then sharpen its box.
 custom_hooks = [
     dict(type="PipelineSwitchHook", switch_epoch=_epochs // 2, switch_pipeline=[*_labelled, _pack])

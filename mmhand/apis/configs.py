@@ -92,7 +92,7 @@ def with_classes(cfg: Config, metainfo: Mapping[str, Any]) -> Config:
     for _, part in walk(cfg.model):
         if "num_classes" in part:
             part["num_classes"] = len(labels["classes"])
-        if "classes" in part:
+        if isinstance(part.get("classes"), list | tuple):
             part["classes"] = labels["classes"]
         if part.get("type") == "mmhand.CoarseFineCdnQueryGenerator":
             part["num_coarse"] = sum(name in REGIONS for name in labels["classes"])
