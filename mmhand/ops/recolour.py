@@ -46,8 +46,9 @@ def recolour(clip: Tensor, out: Tensor, numbers: Tensor, shift_px: tuple[int, in
     out[:, :, : to_columns.start] = out[:, :, to_columns.stop :] = 0
     if out.device.type == "cpu" and out.dtype == torch.float32:
         place = columns.start, to_columns.start, columns.stop - columns.start
+        table = numbers.float().numpy()
         for frame, into in zip(clip.contiguous().flatten(2).numpy(), out.flatten(2).numpy()):
-            _recolour_rows(frame[rows], into[to_rows], *place, numbers.float().numpy())
+            _recolour_rows(frame[rows], into[to_rows], *place, table)
     else:
         weights, (offset, scale, shift) = numbers[:, :3], numbers[:, 3:].T
         coloured = (clip[:, rows, columns].to(out.dtype) @ weights.T).add_(offset).clamp_(0, 255)

@@ -16,7 +16,7 @@ from mmhand.media.images import write_image
 from mmhand.synthetic import canvas
 from mmhand.synthetic.hand import facing, hand_joints
 
-# The boxes of FHA-Kitchens' triplets at every twentieth rank: a median of 28, a quarter under ten.
+# FHA-Kitchens' boxes a triplet, at 20 evenly spaced ranks: a median of 28, a quarter under ten.
 _BOXES = (461, 175, 119, 91, 72, 61, 51, 44, 36, 30, 25, 22, 18, 14, 11, 8, 4, 2, 1, 1)
 _UNSEEN_PER_REGION = 4
 _TEST_BOXES = 12

@@ -1,4 +1,4 @@
-"""A pose estimator's errors, at least as large as MediaPipe's on the working hand of ``k_86``."""
+"""A pose estimator's errors, with the frame-to-frame jitter of ``k_86``'s working hand."""
 
 import numpy as np
 from scipy.spatial.transform import Rotation

@@ -8,6 +8,7 @@ import pytest
 import torch
 from mmengine.fileio import LocalBackend
 
+from mmhand.apis.runs import _long_tail_scores
 from mmhand.engine.checkpoints import read_checkpoint
 from tests.annotations.layouts import WRITERS
 from tests.helpers import ROOT, read_rows, run_python
@@ -49,7 +50,7 @@ def test_each_detection_paper_config_trains_resumes_and_tests(cli, prepared, tmp
     metrics = train_resume_test(
         cli, ROOT / f"configs/mghad/mghad_{name}.py", prepared, tmp_path, *options
     )
-    assert metrics.keys() > {
+    assert metrics.keys() == {"fha/rare_mAP"} | {
         f"fha/{g}_mAP{at}" for g in ("mixed", "coarse", "fine") for at in ("", "_50")
     }
 
@@ -64,6 +65,15 @@ def test_each_recognition_paper_config_trains_resumes_and_tests(cli, tmp_path, n
     assert (
         train_resume_test(cli, config, data, tmp_path / "run", *options)["acc/majority_rate"] == 0.5
     )
+
+
+def test_rare_and_unseen_scores_are_means_over_triplets_by_their_training_boxes():
+    trained = {"L-O": 5, "a, b, one": 1, "a, b, nine": 9, "a, b, ten": 10, "a, b, none": 0}
+    names = [*trained, "a, b, unknown"]
+    rows = [(name, 1, ap, 1.0) for name, ap in zip(names, (0.9, 0.2, 0.4, 0.8, 0.1, 0.0))]
+    expected = {"fha/rare_mAP": 0.3, "fha/unseen_mAP": 0.05}
+    assert _long_tail_scores(rows, trained) == pytest.approx(expected)
+    assert _long_tail_scores(rows, {}) == {}
 
 
 def test_the_tools_are_the_same_commands(detector, prepared, tmp_path):
