@@ -1,10 +1,10 @@
 """Runs each side of each case in a process of its own, and writes a table and JSON."""
 
 import argparse
+import itertools
 import json
 import platform
 import resource
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -17,6 +17,7 @@ from benchmarks.case import Setting
 from mmhand.files import write_json, write_text
 
 CASES = {**detection.CASES, **recognition.CASES, **commands.CASES}
+_READY, _RESULT = "ready to be timed", "result: "
 
 
 def measure(name: str, setting: Setting) -> dict[str, Any]:
@@ -25,31 +26,59 @@ def measure(name: str, setting: Setting) -> dict[str, Any]:
         sys.modules["torch"].cuda if setting.device == "cuda" and "torch" in sys.modules else None
     )
 
-    def timed() -> float:
+    print(f"\n{_READY}", flush=True)
+    input()
+
+    def timed(calls: int) -> float:
         start = time.perf_counter()
-        work.run()
+        for _ in range(calls):
+            work.run()
         if cuda:
             cuda.synchronize()
         return time.perf_counter() - start
 
-    times = [timed() for _ in range(work.warm_ups + work.repeats)]
+    warm_up, steady = timed(work.warm_ups), timed(work.repeats)
     scopes = resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN
     peak = max(resource.getrusage(scope).ru_maxrss for scope in scopes) * 1024
     return {
         "size": work.size,
-        "seconds": statistics.mean(times[work.warm_ups :]),
-        "first_seconds": times[0],
+        "seconds": steady / work.repeats,
+        "warm_ups": work.warm_ups,
+        "warm_up_seconds": warm_up,
         "peak_gb": ((cuda and cuda.max_memory_reserved()) or peak) / 1e9,
     }
 
 
-def in_own_process(name: str, setting: Setting) -> dict[str, Any]:
-    command = [sys.executable, "-m", "benchmarks", name, "--device", setting.device]
-    command += ["--sizes", "large" if setting.large else "small", "--side", setting.side]
-    done = subprocess.run([*command, "--out", str(setting.folder)], capture_output=True, text=True)
-    if done.returncode:
-        return {"side": setting.side, "error": (done.stderr.strip() or "killed").splitlines()[-1]}
-    return {"side": setting.side, **json.loads(done.stdout.splitlines()[-1])}
+class Side:
+    """A process that sets up its work at once, and runs it when `result` is asked for."""
+
+    def __init__(self, name: str, setting: Setting) -> None:
+        command = [sys.executable, "-m", "benchmarks", name, "--device", setting.device]
+        command += ["--sizes", "large" if setting.large else "small", "--side", setting.side]
+        pipes: dict[str, Any] = dict.fromkeys(("stdin", "stdout"), subprocess.PIPE)
+        self._side, self._printed = setting.side, ""
+        self._process = subprocess.Popen(
+            [*command, "--out", str(setting.folder)], stderr=subprocess.STDOUT, text=True, **pipes
+        )
+
+    def wait_until_ready(self) -> "Side":
+        self._printed = "".join(itertools.takewhile(f"{_READY}\n".__ne__, self._process.stdout))
+        return self
+
+    def result(self) -> dict[str, Any]:
+        lines = (self._printed + self._process.communicate("\n")[0]).strip().splitlines()
+        if self._process.returncode:
+            return {"side": self._side, "error": lines[-1] if lines else "killed"}
+        found = next(line for line in lines if line.startswith(_RESULT))
+        return {"side": self._side, **json.loads(found.removeprefix(_RESULT))}
+
+
+def measure_sides(name: str, settings: list[Setting]) -> list[dict[str, Any]]:
+    """One at a time. On a GPU, where setting up takes longer than the work, they set up together."""
+    sides: Any = (Side(name, setting) for setting in settings)
+    if settings[0].device == "cuda":
+        return [side.result() for side in [side.wait_until_ready() for side in list(sides)]]
+    return [side.wait_until_ready().result() for side in sides]
 
 
 def table_row(result: dict[str, Any]) -> str:
@@ -57,8 +86,12 @@ def table_row(result: dict[str, Any]) -> str:
     errors = "; ".join(f"{s['side']}: {s['error']}" for s in result["sides"] if "error" in s)
     cells = [result["title"], ours.get("size", ""), "", "", "", "", ""]
     if "seconds" in ours:
+        # What loading, compiling and recording add to a run, once.
+        extra = max(ours["warm_up_seconds"] - ours["warm_ups"] * ours["seconds"], 0)
         cells[2], cells[5], cells[6] = (
-            f"{ours[key]:.3g}" for key in ("seconds", "first_seconds", "peak_gb")
+            f"{ours['seconds']:.3g}",
+            f"{extra:.1f}",
+            f"{ours['peak_gb']:.3g}",
         )
     if "seconds" in ours and others:
         best = min(others, key=lambda side: side["seconds"])
@@ -91,7 +124,7 @@ def main() -> None:
         parser.error(f"no such case: {sorted(unknown)}")
     if args.side:
         setting = Setting(args.side, args.sizes == ["large"], args.device, args.out)
-        print("\n" + json.dumps(measure(args.cases[0], setting)))
+        print(f"\n{_RESULT}{json.dumps(measure(args.cases[0], setting))}")
         return
 
     # Asked in another process: a child inherits its parent's peak memory.
@@ -108,7 +141,7 @@ def main() -> None:
         "mmhand (s)",
         "Baseline (s)",
         "Speed-up",
-        "First call (s)",
+        "Start-up (s)",
         "Peak GB, mmhand / baseline",
     ]
     lines = [machine, "", "| " + " | ".join(header) + " |", "|" + " --- |" * len(header)]
@@ -120,11 +153,13 @@ def main() -> None:
         ]:
             case = CASES[name]
             sides = ("mmhand", *((device == "cuda" and case.gpu_baselines) or case.baselines))
-            for size in args.sizes:
-                measured = [
-                    in_own_process(name, Setting(s, size == "large", device, Path(folder)))
-                    for s in sides
-                ]
+            pairs = itertools.product(args.sizes, sides)
+            settings = [
+                Setting(side, size == "large", device, Path(folder)) for size, side in pairs
+            ]
+            all_sides = measure_sides(name, settings)
+            for first in range(0, len(all_sides), len(sides)):
+                measured = all_sides[first : first + len(sides)]
                 results.append({"case": name, "title": case.title, "sides": measured})
                 lines.append(table_row(results[-1]))
                 print(lines[-1], flush=True)

@@ -15,7 +15,7 @@ class Setting(NamedTuple):
 
 
 class Work(NamedTuple):
-    """`run` is timed `repeats` times after `warm_ups` calls, the first of which is timed apart."""
+    """`run` is timed `repeats` times after `warm_ups` calls, which are timed apart."""
 
     run: Callable[[], Any]
     size: str

@@ -1,6 +1,7 @@
 """MG-HAD against mmdet's DINO, its operator against mmcv's, and its metric against CocoMetric."""
 
 import functools
+import io
 from pathlib import Path
 from typing import Any
 
@@ -11,8 +12,8 @@ from benchmarks.mmcv_cuda import use_mmcvs_kernels
 from benchmarks.runners import build_runner, training_step
 from mmhand.annotations.coco import write_coco
 from mmhand.annotations.records import Frame, Region
+from mmhand.files import atomic_path
 from mmhand.labels.triplets import REGIONS
-from mmhand.media.images import write_image
 
 CLASSES = [*REGIONS, *(f"tool, verb, thing-{index:03d}" for index in range(877))]
 _STOCK = {"r50": "dino-4scale_r50_8xb2-12e_coco.py", "swinl": "dino-5scale_swin-l_8xb2-12e_coco.py"}
@@ -35,13 +36,13 @@ def _data(folder: Path) -> Path:
     if not (folder / "val.json").exists():
         from PIL import Image
 
-        frames = random_frames(64)
+        frames = random_frames(512)  # more than a run takes, so that no loader restarts
+        blotches = np.random.default_rng(0).integers(0, 256, (45, 80, 3), np.uint8)
+        picture = io.BytesIO()
+        Image.fromarray(blotches).resize(frames[0].size).save(picture, "JPEG", quality=95)
         for frame in frames:
-            blotches = np.random.default_rng(frame.row).integers(0, 256, (45, 80, 3), np.uint8)
-            write_image(
-                folder / "images" / frame.image,
-                np.array(Image.fromarray(blotches).resize(frame.size)),
-            )
+            with atomic_path(folder / "images" / frame.image) as path:
+                path.write_bytes(picture.getvalue())
         for split in ("train", "val"):
             write_coco(folder / f"{split}.json", frames, CLASSES)
     return folder
@@ -58,7 +59,7 @@ def _config(backbone: str, setting: Setting) -> Any:
     if setting.side == "mmhand":
         return with_data(load_config(f"mghad_{backbone}_12e"), data)
     if setting.device == "cuda":
-        use_mmcvs_kernels(setting.folder)
+        use_mmcvs_kernels()
     cfg = Config.fromfile(
         Path(mmdet.__file__).parent / ".mim" / "configs" / "dino" / _STOCK[backbone]
     )
@@ -79,8 +80,8 @@ def _train(backbone: str, setting: Setting) -> Work:
         scale = (1333, 750) if setting.large else (640, 360)
         cfg.train_dataloader.dataset.pipeline[3] = {"type": "Resize", "scale": scale}
         size = "batch {}, {}x{}".format(batch, *scale)
-    step = training_step(build_runner(cfg, setting))
-    return Work(step, size, *((50, 10) if on_gpu else (2, 1)))
+    steps = (2, 1) if not on_gpu else (40, 40) if setting.large else (20, 6)
+    return Work(training_step(build_runner(cfg, setting)), size, *steps)
 
 
 def _infer(setting: Setting) -> Work:
@@ -133,7 +134,7 @@ def _attention(setting: Setting) -> Work:
             stock.multi_scale_deformable_attn_pytorch, value, shapes, locations, weights
         )
     else:
-        use_mmcvs_kernels(setting.folder)
+        use_mmcvs_kernels()
         inputs = value, shapes, starts, locations, weights, 64
         forward = functools.partial(stock.MultiScaleDeformableAttnFunction.apply, *inputs)
     repeats = 100 if setting.device == "cuda" else 4

@@ -37,10 +37,10 @@ def panning_video(path: Path, size: tuple[int, int], seconds: float) -> Path:
             0, 256, (size[1] // 12, size[0] // 12, 3), np.uint8
         )
         texture = np.array(Image.fromarray(blotches).resize(size))
+        twisting_hands(seconds).save(path.with_suffix(".poses.npz"))
         with video_writer(path, size, _FPS, crf=23) as write:
             for frame in range(round(seconds * _FPS)):
                 write(np.roll(texture, (frame, 2 * frame), (0, 1)), frame / _FPS)
-        twisting_hands(seconds).save(path.with_suffix(".poses.npz"))
     return path
 
 

@@ -45,7 +45,8 @@ class _Detector(nn.Module):
 
     def forward(self, image: Tensor) -> tuple[Tensor, Tensor]:
         preprocessor = self.model.data_preprocessor
-        image = image.float() if preprocessor._channel_conversion else image.float().flip(-1)
+        wants_rgb = getattr(preprocessor, "swaps_channels", preprocessor._channel_conversion)
+        image = image.float() if wants_rgb else image.float().flip(-1)
         inputs = (image.permute(0, 3, 1, 2) - preprocessor.mean) / preprocessor.std
         logits, boxes = self.model._forward(inputs, self.samples)
         centres, sides = (boxes[-1] * boxes.new_tensor(self.size * 2)).chunk(2, -1)

@@ -28,9 +28,11 @@ def with_plain_path(cfg: Config) -> Config:
     if precision := cfg.get("default_hooks", {}).get("precision"):
         precision["precision"] = "fp32"
     for _, part in walk(cfg.model):
-        if part.get("type") == "mmhand.MGHADHead":
+        if part.get("type") in ("mmhand.MGHADHead", "mmhand.RegionHead"):
             part["batched_loss"] = False
-        if part.get("type") in ("mmhand.MGHAD", "mmhand.HTTRecognizer"):
+        if part.get("type") in ("mmhand.MGHAD", "mmhand.RegionDetector"):
+            part.update(fast_backbone=False, cuda_graphs=False)
+        if part.get("type") == "mmhand.HTTRecognizer":
             part["fast_backbone"] = False
     optimizer = (cfg.get("optim_wrapper") or {}).get("optimizer", {})
     if optimizer.get("type") in ("Adam", "AdamW"):

@@ -9,6 +9,7 @@ from mmhand.detection.encoder import DeformableEncoder
 from mmhand.detection.flip import LabelAwareFlip
 from mmhand.detection.head import MGHADHead
 from mmhand.detection.metric import MultiGranularityMetric
+from mmhand.detection.preprocessor import FramePreprocessor
 from mmhand.detection.region_head import RegionHead
 from mmhand.detection.sampler import RareClassSampler
 
@@ -18,6 +19,7 @@ __all__ = [
     "DeformableEncoder",
     "DinoDecoder",
     "FHAKitchensDataset",
+    "FramePreprocessor",
     "LabelAwareFlip",
     "MGHADHead",
     "MultiDimQueryDecoder",

@@ -1,4 +1,4 @@
-"""DINO's two kinds of attention, and Swin's, on fused kernels, with the stock parameters and names."""
+"""DINO's two kinds of attention on fused kernels, with the stock parameters and names."""
 
 from typing import Any
 
@@ -6,8 +6,7 @@ import torch
 import torch.nn.functional as F
 from mmcv.cnn.bricks.transformer import MultiheadAttention
 from mmcv.ops import MultiScaleDeformableAttention
-from mmdet.models.backbones.swin import WindowMSA
-from torch import Tensor, nn
+from torch import Tensor
 
 from mmhand.ops import deformable_attention
 
@@ -85,22 +84,3 @@ class FusedSelfAttention(MultiheadAttention):
             attended = torch.cat([denoising, attended], 2)
         out = self.attn.out_proj(attended.transpose(1, 2).flatten(2))
         return query + self.dropout_layer(self.proj_drop(out))
-
-
-class _FusedWindowAttention(WindowMSA):
-    def forward(self, x: Tensor, mask: Tensor | None = None) -> Tensor:
-        """`x` is (batch * windows, tokens, dim), and `mask` (windows, tokens, tokens)."""
-        q, k, v = self.qkv(x).unflatten(-1, (3, self.num_heads, -1)).permute(2, 0, 3, 1, 4)
-        bias = self.relative_position_bias_table.T[None, :, self.relative_position_index]
-        if mask is not None:
-            bias = (bias + mask[:, None]).repeat(len(x) // len(mask), 1, 1, 1)
-        dropout = self.attn_drop.p if self.training else 0.0
-        bias = bias.to(q.dtype).contiguous()
-        attended = F.scaled_dot_product_attention(q, k, v, bias, dropout, scale=self.scale)
-        return self.proj_drop(self.proj(attended.transpose(1, 2).flatten(2)))
-
-
-def fuse_window_attention(swin: nn.Module) -> None:
-    for module in swin.modules():
-        if type(module) is WindowMSA:
-            module.__class__ = _FusedWindowAttention

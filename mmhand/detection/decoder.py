@@ -1,13 +1,15 @@
 """DINO's decoder, and MG-HAD's multi-dimensional action queries (its Section 4.2)."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
 import torch
-from mmdet.models.layers import DinoTransformerDecoder, coordinate_to_encoding, inverse_sigmoid
+from mmdet.models.layers import DinoTransformerDecoder, inverse_sigmoid
 from torch import Tensor, nn
 
 from mmhand.detection.attention import FusedDeformableAttention, FusedSelfAttention
+from mmhand.detection.tokens import sine_encoding
 from mmhand.registry import MODELS
 
 
@@ -63,7 +65,9 @@ class DinoDecoder(DinoTransformerDecoder):
         for layer, regress in zip(self.layers, reg_branches):
             anchors = boxes[-1].detach()
             per_level = anchors[:, :, None] * valid
-            encoding = coordinate_to_encoding(per_level[:, :, 0], num_feats=self.embed_dims // 2)
+            centre, sides = (per_level[:, :, 0] * math.tau).chunk(2, -1)
+            angles = torch.cat([centre.flip(-1), sides], -1)  # DINO's order: y, x, w, h
+            encoding = sine_encoding(angles, self.embed_dims // 2, temperature=10000)
             query = layer(
                 query,
                 query_pos=self._for_each_set(self.ref_point_head(encoding)),

@@ -2,10 +2,13 @@
 
 from typing import Any, Literal
 
+import numpy as np
 import torch
 from mmdet.models.layers import CdnQueryGenerator
+from mmdet.structures import SampleList
 from torch import Tensor
 
+from mmhand.engine.transfers import upload
 from mmhand.labels.triplets import REGIONS
 from mmhand.registry import MODELS
 
@@ -40,6 +43,39 @@ class CoarseFineCdnQueryGenerator(CdnQueryGenerator):
                 raise ValueError(f"noise is drawn from one of {list(pools)}, not {choice!r}")
         # Data with one granularity has no other to draw from.
         self.coarse_pool, self.fine_pool = pools[coarse_to] or every, pools[fine_to] or every
+
+    def __call__(self, batch_data_samples: SampleList) -> tuple[Any, ...]:
+        """DINO's steps, with the boxes counted on the host, so that none waits for the device."""
+        truth = [sample.gt_instances for sample in batch_data_samples]
+        labels = torch.cat([each.labels for each in truth])
+        counts = [len(each) for each in truth]
+        image = torch.from_numpy(np.repeat(np.arange(len(counts)), counts))
+        sizes = torch.tensor([sample.img_shape[1::-1] * 2 for sample in batch_data_samples])
+        boxes = torch.cat([each.bboxes for each in truth]) / upload(sizes[image], labels.device)
+
+        groups = self.get_num_groups(max(counts))
+        label_queries = self.generate_dn_label_query(labels, groups)
+        box_queries = self.generate_dn_bbox_query(boxes, groups)
+        queries = self.collate_dn_queries(label_queries, box_queries, image, len(truth), groups)
+        meta = {"num_denoising_queries": 2 * groups * max(counts), "num_denoising_groups": groups}
+        return *queries, self.generate_dn_mask(max(counts), groups, labels.device), meta
+
+    def collate_dn_queries(
+        self, labels: Tensor, boxes: Tensor, image: Tensor, batch_size: int, num_groups: int
+    ) -> tuple[Tensor, ...]:
+        """(2 * groups * boxes, ...) to (batch, 2 * groups * most boxes, ...). `image` is on the host."""
+        most = int(image.bincount(minlength=1).max())
+        length = 2 * num_groups * most
+        first = image * length + torch.arange(len(image)) - torch.searchsorted(image, image)
+        places = upload(
+            (first + most * torch.arange(2 * num_groups)[:, None]).ravel(), boxes.device
+        )
+        return tuple(
+            each.new_zeros(batch_size * length, each.shape[1])
+            .index_copy(0, places, each)
+            .view(batch_size, length, each.shape[1])
+            for each in (labels, boxes)
+        )
 
     def noise_labels(self, labels: Tensor) -> Tensor:
         """Eq. 3, on the same share of labels as DINO."""

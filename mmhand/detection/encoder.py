@@ -1,12 +1,12 @@
 """DINO's encoder on the fused operator."""
 
-from collections.abc import Sequence
 from typing import Any
 
 from mmdet.models.layers import DeformableDetrTransformerEncoder
 from torch import Tensor
 
 from mmhand.detection.attention import FusedDeformableAttention
+from mmhand.detection.tokens import TokenGrid
 from mmhand.registry import MODELS
 
 
@@ -17,16 +17,9 @@ class DeformableEncoder(DeformableDetrTransformerEncoder):
         for layer in self.layers:
             layer.self_attn = FusedDeformableAttention(**layer.self_attn_cfg)
 
-    def forward(
-        self,
-        query: Tensor,
-        *,
-        level_sizes: Sequence[tuple[int, int]],
-        valid_ratios: Tensor,
-        **inputs: Any,
-    ) -> Tensor:
-        """`level_sizes` repeats ``spatial_shapes`` as numbers, which the host reads without waiting."""
-        points = self.get_encoder_reference_points(level_sizes, valid_ratios, query.device)
+    def forward(self, query: Tensor, *, grid: TokenGrid, **inputs: Any) -> Tensor:
+        points = grid.centres[:, :, None] * grid.valid_ratios[:, None]
+        levels = {"spatial_shapes": grid.shapes, "level_start_index": grid.starts}
         for layer in self.layers:
-            query = layer(query=query, reference_points=points, **inputs)
+            query = layer(query=query, reference_points=points, **levels, **inputs)
         return query

@@ -10,7 +10,16 @@ from mmdet.utils import InstanceList
 from mmengine.structures import InstanceData
 from torch import Tensor
 
-from mmhand.detection.batched_loss import batched_losses, is_stock_recipe
+from mmhand.detection.batched_loss import (
+    Targets,
+    batched_losses,
+    gather_targets,
+    is_stock_recipe,
+    named_losses,
+)
+from mmhand.detection.replay import KNOWN_PARTS
+from mmhand.engine.graphs import Graphs
+from mmhand.engine.stretches import can_replay, find_stretch
 from mmhand.registry import MODELS
 
 # The steps of the stock loss that the batched one stands in for.
@@ -40,6 +49,7 @@ class MGHADHead(DINOHead):
     def __init__(self, *, batched_loss: bool = True, **stock_options: Any) -> None:
         super().__init__(**stock_options)
         self.batched_loss = batched_loss
+        self.graphs: Graphs | None = None  # the detector turns them on
 
     def _predict_layer(self, layer: int, state: Tensor, reference: Tensor) -> tuple[Tensor, Tensor]:
         logits = self.cls_branches[layer](state).to(reference.dtype)
@@ -83,6 +93,40 @@ class MGHADHead(DINOHead):
 
     def loss_by_feat(self, *inputs: Any, **named_inputs: Any) -> dict[str, Tensor]:
         with torch.autocast(self.cls_branches[0].weight.device.type, enabled=False):
-            if self.uses_batched_loss and not named_inputs:
-                return batched_losses(self, *inputs)
-            return super().loss_by_feat(*inputs, **named_inputs)
+            if named_inputs or not self.uses_batched_loss:
+                return super().loss_by_feat(*inputs, **named_inputs)
+            *predicted, instances, metas, dn_meta = inputs
+            targets = gather_targets(self, instances, metas, dn_meta, predicted[-1].shape[1])
+            return named_losses(batched_losses(self, predicted, *targets))
+
+    def loss(
+        self,
+        hidden_states: Tensor,
+        references: list[Tensor],
+        enc_outputs_class: Tensor,
+        enc_outputs_coord: Tensor,
+        batch_data_samples: SampleList,
+        dn_meta: dict[str, int],
+    ) -> dict[str, Tensor]:
+        """The stock steps, as one CUDA graph where that is sure to be the same."""
+        proposals = enc_outputs_class, enc_outputs_coord
+        stretch = None
+        if self.graphs is not None and can_replay(hidden_states) and self.uses_batched_loss:
+            stretch = find_stretch(
+                self, [self], {*KNOWN_PARTS, MGHADHead}, self.assigner.match_costs
+            )
+        if self.graphs is None or stretch is None:
+            return super().loss(hidden_states, references, *proposals, batch_data_samples, dn_meta)
+        instances = [sample.gt_instances for sample in batch_data_samples]
+        metas = [sample.metainfo for sample in batch_data_samples]
+        targets, layout = gather_targets(self, instances, metas, dn_meta, proposals[0].shape[1])
+
+        def losses(states: Tensor, anchors: Tensor, *others: Tensor) -> tuple[Tensor]:
+            predicted = *self(states, anchors.unbind()), *others[:2]
+            with torch.autocast("cuda", enabled=False):
+                return (batched_losses(self, predicted, Targets(*others[2:]), layout),)
+
+        inputs = hidden_states, torch.stack(references), *proposals, *targets
+        if not layout.match_on_device:
+            return named_losses(*losses(*inputs))
+        return named_losses(*self.graphs(losses, inputs, stretch, layout))

@@ -5,7 +5,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 
-class _FoldingConv2d(nn.Conv2d):
+class FoldingConv2d(nn.Conv2d):
     """Applies the next BatchNorm to its weights, which are smaller than its output."""
 
     following: tuple[nn.BatchNorm2d]  # in a tuple, or it would become a second child
@@ -19,7 +19,7 @@ class _FoldingConv2d(nn.Conv2d):
         return F.conv2d(input, weight, bias, self.stride, self.padding, self.dilation, self.groups)
 
 
-class _FoldedBatchNorm2d(nn.BatchNorm2d):
+class FoldedBatchNorm2d(nn.BatchNorm2d):
     def forward(self, input: Tensor) -> Tensor:
         return super().forward(input) if self.training or self.running_var is None else input
 
@@ -37,7 +37,7 @@ def fold_batch_norms(resnet: nn.Module) -> None:
                 continue
             if conv.bias is None and conv.padding_mode == "zeros" and norm.affine:
                 vars(conv)["following"] = (norm,)
-                conv.__class__, norm.__class__ = _FoldingConv2d, _FoldedBatchNorm2d
+                conv.__class__, norm.__class__ = FoldingConv2d, FoldedBatchNorm2d
 
 
 def use_channels_last(network: nn.Module) -> None:

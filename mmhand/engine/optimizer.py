@@ -6,6 +6,7 @@ import torch
 from mmengine.optim import DefaultOptimWrapperConstructor, OptimWrapper
 from torch import nn
 
+from mmhand.engine.transfers import OneCallLate
 from mmhand.registry import OPTIM_WRAPPER_CONSTRUCTORS
 
 
@@ -14,7 +15,8 @@ class MergedGroupsConstructor(DefaultOptimWrapperConstructor):
     """Takes the stock `paramwise_cfg`, but gives parameters with equal settings one group.
 
     The stock constructor makes a group for each parameter, and so a kernel launch for each.
-    Adam and AdamW become fused, unless the config says otherwise.
+    Adam and AdamW become fused, unless the config says otherwise. On a GPU, ``grad_norm`` is logged
+    one step late, so that the next step is queued while this one still runs.
     """
 
     def __call__(self, model: nn.Module) -> OptimWrapper:
@@ -22,7 +24,10 @@ class MergedGroupsConstructor(DefaultOptimWrapperConstructor):
         can_fuse = device in ("cpu", "cuda") and torch.__version__ >= "2.4"
         if self.optimizer_cfg["type"] in ("Adam", "AdamW") and can_fuse:
             self.optimizer_cfg.setdefault("fused", not self.optimizer_cfg.get("foreach"))
-        return super().__call__(model)
+        wrapper = super().__call__(model)
+        if device == "cuda" and hasattr(wrapper, "clip_func"):
+            wrapper.clip_func = OneCallLate(wrapper.clip_func)
+        return wrapper
 
     def add_params(
         self, params: list[dict[str, Any]], module: nn.Module, prefix: str = "", **options: Any

@@ -24,7 +24,14 @@ SMALL = {
     "dn_cfg.group_cfg.num_dn_queries": 12,
     "test_cfg.max_per_img": 20,
 }
-OURS = {"type": "mmhand.MGHAD", "bbox_head.type": "mmhand.MGHADHead"}
+OURS = {
+    "type": "mmhand.MGHAD",
+    "data_preprocessor.type": "mmhand.FramePreprocessor",
+    "bbox_head.type": "mmhand.MGHADHead",
+}
+_SWIN = {"type": "SwinTransformer", "embed_dims": 16, "depths": [2] * 4, "num_heads": [2] * 4}
+_SWIN.update(_delete_=True, window_size=4, drop_path_rate=0.0, out_indices=(1, 2, 3))
+SWIN = {"backbone": _SWIN, "neck.in_channels": [32, 64, 128]}
 NEW_DECODER = {"decoder.type": "mmhand.MultiDimQueryDecoder"}
 NEW_DENOISER = {"dn_cfg.type": "mmhand.CoarseFineCdnQueryGenerator"}
 
@@ -77,3 +84,14 @@ def losses_and_gradients(model, **batch_options):
     sum(loss.sum() for loss in losses.values()).backward()
     gradients = {name: p.grad for name, p in model.named_parameters() if p.requires_grad}
     return {name: loss.detach().sum() for name, loss in losses.items()}, gradients
+
+
+def assert_same_training(ours, dino, looseness=1, **images):
+    losses, gradients = losses_and_gradients(ours, **images)
+    stock_losses, stock_gradients = losses_and_gradients(dino, **images)
+    torch.testing.assert_close(losses, stock_losses, rtol=1e-4 * looseness, atol=1e-5 * looseness)
+    assert gradients.keys() == stock_gradients.keys()
+    for name, expected in stock_gradients.items():
+        assert (gradients[name] - expected).norm() <= looseness * (5e-3 * expected.norm() + 1e-5), (
+            name
+        )

@@ -9,7 +9,7 @@ from mmengine.runner import load_checkpoint
 from mmhand.apis import load_config
 from mmhand.detection import CoarseFineCdnQueryGenerator, MGHADHead
 from mmhand.detection.attention import FusedDeformableAttention
-from mmhand.detection.batched_loss import _gather_targets, matching_costs
+from mmhand.detection.batched_loss import gather_targets, matching_costs
 from mmhand.engine.config_tools import walk
 from mmhand.engine.precision import run_in_bf16
 from tests.detection.models import (
@@ -17,6 +17,8 @@ from tests.detection.models import (
     NEW_DENOISER,
     OURS,
     STOCK_CONFIGS,
+    SWIN,
+    assert_same_training,
     batch,
     build,
     losses_and_gradients,
@@ -26,15 +28,6 @@ from tests.detection.models import (
 @pytest.fixture(scope="module")
 def dino():
     return build()
-
-
-def assert_same_training(ours, dino, **images):
-    losses, gradients = losses_and_gradients(ours, **images)
-    stock_losses, stock_gradients = losses_and_gradients(dino, **images)
-    torch.testing.assert_close(losses, stock_losses, rtol=1e-4, atol=1e-5)
-    assert gradients.keys() == stock_gradients.keys()
-    for name, expected in stock_gradients.items():
-        assert (gradients[name] - expected).norm() <= 5e-3 * expected.norm() + 1e-5, name
 
 
 @pytest.mark.parametrize("batched", [True, False])
@@ -128,7 +121,9 @@ def test_bf16_stays_close_to_fp32_and_keeps_boxes_exact():
 def test_matching_costs_are_finite_at_extreme_logits():
     model = build(OURS)
     samples = batch(model)["data_samples"]
-    targets = _gather_targets([s.gt_instances for s in samples], [s.metainfo for s in samples])
+    truth = [s.gt_instances for s in samples], [s.metainfo for s in samples]
+    dn_meta = {"num_denoising_groups": 1, "num_denoising_queries": 8}
+    targets, _ = gather_targets(model.bbox_head, *truth, dn_meta, 12)
     logits = torch.tensor([30.0, -30.0]).repeat(1, 2, 12, 5)[..., :9]
     assert (
         matching_costs(
@@ -196,6 +191,18 @@ def test_the_denoising_mask_is_dinos(boxes, groups):
     )
 
 
+@pytest.mark.parametrize("counts", [(2, 1), (0, 3), (0, 0)])
+def test_the_denoising_queries_are_laid_out_as_dinos(counts):
+    samples = batch(build(OURS), counts)["data_samples"]
+    ours, stock = (kind(**denoiser()) for kind in (CoarseFineCdnQueryGenerator, CdnQueryGenerator))
+    stock.generate_dn_label_query = ours.generate_dn_label_query
+    drawn = []
+    for generator in (ours, stock):
+        torch.manual_seed(0)
+        drawn.append(generator(samples))
+    torch.testing.assert_close(*drawn)
+
+
 def test_a_coco_checkpoint_fills_all_but_the_class_layers_and_tables(tmp_path):
     coco = build({"bbox_head.num_classes": 80}).state_dict()
     torch.save({"state_dict": coco}, tmp_path / "coco.pth")
@@ -241,6 +248,7 @@ def test_the_paper_configs_have_dinos_settings_as_table_15_does(ours, stock):
     assert len(shared) > 55
     assert {key for key in shared if ours[key] != stock[key]} == {
         ".model.type",
+        ".model.data_preprocessor.type",
         ".model.bbox_head.type",
         ".model.bbox_head.num_classes",
     }
@@ -257,10 +265,7 @@ def test_iou_aware_targets_give_dinos_losses_and_gradients(images):
 
 
 def test_swins_fused_attention_gives_dinos_losses_and_gradients():
-    swin = {"type": "SwinTransformer", "embed_dims": 16, "depths": [2] * 4, "num_heads": [2] * 4}
-    swin.update(_delete_=True, window_size=4, drop_path_rate=0.0, out_indices=(1, 2, 3))
-    settings = {"backbone": swin, "neck.in_channels": [32, 64, 128]}
-    dino = build(settings)
-    ours = build(OURS, settings, weights_of=dino)
+    dino = build(SWIN)
+    ours = build(OURS, SWIN, weights_of=dino)
     assert any("FusedWindow" in type(module).__name__ for module in ours.modules())
     assert_same_training(ours, dino)

@@ -5,9 +5,7 @@ from mmhand.ops import deformable_attention
 from tests.helpers import ROOT, run_python
 from tests.ops.cases import TOLERANCES, assert_matches_fp64, make_inputs
 
-CUDA = pytest.param(
-    "cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
-)
+CUDA = pytest.param("cuda", marks=pytest.mark.gpu)
 
 
 @pytest.mark.parametrize("device", ["cpu", CUDA])

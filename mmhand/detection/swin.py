@@ -1,0 +1,80 @@
+"""mmdet's Swin on fused attention, with the stock parameters and names."""
+
+import functools
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from mmdet.models.backbones.swin import (
+    ShiftWindowMSA,
+    SwinBlockSequence,
+    SwinTransformer,
+    WindowMSA,
+)
+from torch import Tensor
+
+
+def _window_layout(
+    shape: tuple[int, int], size: int, shift: int, device: torch.device
+) -> tuple[int, Tensor, Tensor | None]:
+    """Where padding, rolling and cutting into windows would put things.
+
+    Returns how many windows there are, each token's place in them (tokens,), and what keeps apart
+    the tokens that rolling brought together (windows, 1, size², size²).
+    """
+    down, across = (-(-side // size) for side in shape)
+    y, x = (
+        (torch.arange(side, device=device) - shift) % (count * size)
+        for side, count in zip(shape, (down, across))
+    )
+    places = (y // size * across * size + y % size)[:, None] * size + x // size * size**2 + x % size
+    if not shift:
+        return down * across, places.flatten(), None
+    y, x = (
+        (torch.arange(count * size, device=device) >= count * size - shift).view(count, size)
+        for count in (down, across)
+    )
+    wrapped = (2 * y[:, None, :, None] + x[:, None]).view(-1, 1, 1, size**2)
+    return down * across, places.flatten(), wrapped != wrapped.transpose(2, 3)
+
+
+class _MapShape(tuple[int, int]):
+    """A stage's height and width, which carries its two window layouts from block to block."""
+
+    def __init__(self, shape: tuple[int, int]) -> None:
+        self.layout = functools.cache(functools.partial(_window_layout, tuple(shape)))  # type: ignore[arg-type]
+
+
+class FusedSwinStage(SwinBlockSequence):
+    def forward(self, x: Tensor, hw_shape: tuple[int, int]) -> Any:
+        return super().forward(x, _MapShape(hw_shape))
+
+
+class FusedWindowAttention(ShiftWindowMSA):
+    def forward(self, query: Tensor, hw_shape: _MapShape) -> Tensor:
+        """`query` is (batch, height * width, dim)."""
+        own, (batch, _, dim), area = self.w_msa, query.shape, self.window_size**2
+        count, places, apart = hw_shape.layout(self.window_size, self.shift_size, query.device)
+        windows = query.new_zeros(batch, count * area, dim).index_copy_(1, places, query)
+        qkv = own.qkv(windows).view(-1, area, 3, own.num_heads, dim // own.num_heads)
+        q, k, v = (each.transpose(1, 2) for each in qkv.unbind(2))
+
+        table = own.relative_position_bias_table.T
+        bias = table.index_select(1, own.relative_position_index.flatten())
+        bias = bias.to(q.dtype).view(1, -1, area, area)
+        if apart is not None:
+            bias = torch.add(bias, apart, alpha=-100)
+            bias = bias.expand(batch, *bias.shape).flatten(0, 1)
+        dropout = own.attn_drop.p if self.training else 0.0
+        attended = F.scaled_dot_product_attention(q, k, v, bias, dropout, scale=own.scale)
+        attended = attended.transpose(1, 2).reshape(batch, -1, dim).index_select(1, places)
+        return self.drop(own.proj_drop(own.proj(attended)))
+
+
+def fuse_window_attention(swin: SwinTransformer) -> None:
+    for stage in swin.stages:
+        if type(stage) is SwinBlockSequence:
+            for block in stage.blocks:
+                if type(block.attn) is ShiftWindowMSA and type(block.attn.w_msa) is WindowMSA:
+                    block.attn.__class__ = FusedWindowAttention
+            stage.__class__ = FusedSwinStage

@@ -1,0 +1,164 @@
+"""The paths that CUDA graphs take. Without a GPU they run directly, under a graph's rules."""
+
+import copy
+
+import pytest
+import torch
+from mmdet.models.layers import DeformableDetrTransformerEncoderLayer
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from mmhand.detection import MGHAD, detector, head
+from mmhand.detection.replay import token_filler
+from mmhand.engine.graphs import Graphs
+from mmhand.engine.precision import run_in_bf16
+from tests.detection.models import (
+    NEW_DECODER,
+    NEW_DENOISER,
+    OURS,
+    SWIN,
+    assert_same_training,
+    batch,
+    build,
+)
+
+EAGER = {"cuda_graphs": False}
+BATCHES = [
+    {},
+    {"counts": (0, 3), "sizes": [(96, 130)] * 2},
+    {"counts": (5, 1), "sizes": [(200, 150), (120, 170)]},
+    {"counts": (7, 0)},
+    {"counts": (0, 0)},
+    {"counts": (1, 2), "sizes": [(128, 96), (99, 70)]},
+    {},
+]
+
+
+class NoWaiting(TorchDispatchMode):
+    def __torch_dispatch__(self, operator, types, args=(), kwargs=None):
+        waits = ("_local_scalar_dense", "nonzero", "masked_select", "lift_fresh")
+        assert operator.overloadpacket.__name__ not in waits
+        return operator(*args, **kwargs or {})
+
+
+@pytest.fixture(params=["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+def device(request, monkeypatch):
+    monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
+    if request.param == "cpu":
+
+        def run_directly(graphs, function, inputs, stretch, settings=None):
+            graphs._graphs[tuple(each.shape for each in inputs)] = None
+            with NoWaiting():
+                return function(*inputs)
+
+        monkeypatch.setattr(Graphs, "__call__", run_directly)
+        for module in (detector, head):
+            monkeypatch.setattr(module, "can_replay", lambda _: True)
+    return request.param
+
+
+def pair(device, *changes):
+    return [build(OURS, NEW_DECODER, NEW_DENOISER, *changes, own).to(device) for own in ({}, EAGER)]
+
+
+def test_training_is_the_eager_one_as_sizes_and_weights_change(device):
+    graphed, eager = pair(device)
+    for images in BATCHES:
+        assert_same_training(graphed, eager, **images)
+        with torch.no_grad():
+            for own, other in zip(graphed.parameters(), eager.parameters()):
+                own.copy_(other.add_(torch.randn_like(other), alpha=0.003))
+    assert 0 < len(graphed.graphs["transformer"]) <= 4
+    assert bool(len(graphed.bbox_head.graphs)) == (device == "cuda")
+
+
+@pytest.mark.parametrize("backbone", [{}, SWIN], ids=["resnet", "swin"])
+def test_predictions_are_the_eager_ones_and_outlive_the_next(device, backbone):
+    def predictions(model):
+        found = []
+        for step, images in enumerate(BATCHES[:2] * 4):
+            data = batch(model.eval(), **images)
+            with torch.inference_mode() if step % 3 else torch.no_grad():
+                found.append(model(data["inputs"] + step / 9, data["data_samples"], mode="tensor"))
+        return found
+
+    graphed, eager = pair(device, backbone)
+    torch.testing.assert_close(predictions(graphed), predictions(eager), rtol=1e-3, atol=1e-3)
+    assert len(graphed.graphs["backbone"]) == 2
+
+
+@pytest.mark.gpu
+def test_it_is_stock_dino_on_a_gpu_too(monkeypatch):
+    monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
+    dino = build()
+    ours = build(OURS, weights_of=dino).cuda()
+    for images in BATCHES[:3]:
+        assert_same_training(ours, dino.cuda(), **images)
+    assert len(ours.graphs["transformer"])
+
+
+@pytest.mark.gpu
+def test_bf16_is_the_eager_bf16():
+    graphed, eager = pair("cuda")
+    for model in (graphed, eager):
+        run_in_bf16(model)
+    for images in BATCHES[:2] * 2:
+        assert_same_training(graphed, eager, looseness=30, **images)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("together", [False, True], ids=["accumulated", "two forward passes"])
+def test_gradients_add_up_over_batches(monkeypatch, together):
+    monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
+    gradients = []
+    for model in pair("cuda"):
+        torch.manual_seed(0)
+        losses = (sum(model(**batch(model, **each), mode="loss").values()) for each in BATCHES[:3])
+        for loss in [sum(losses)] if together else losses:
+            loss.backward()
+        gradients.append(torch.cat([p.grad.ravel() for p in model.parameters() if p.requires_grad]))
+    assert (gradients[0] - gradients[1]).norm() < 2e-3 * gradients[1].norm()
+
+
+@pytest.mark.parametrize("change", ["loss weight", "frozen", "new weights", "copy"])
+def test_a_change_to_the_model_is_followed(device, change):
+    models = pair(device)
+    assert_same_training(*models)
+    for place, model in enumerate(models):
+        if change == "loss weight":
+            model.bbox_head.loss_bbox.loss_weight = 1.0
+        elif change == "frozen":
+            model.encoder.requires_grad_(False)
+        else:
+            model = models[place] = copy.deepcopy(model) if change == "copy" else model
+            model.query_embedding.weight.data = 2 * model.query_embedding.weight.data
+    assert_same_training(*models)
+
+
+class OwnLayer(DeformableDetrTransformerEncoderLayer):
+    pass
+
+
+class OwnDetector(MGHAD):
+    pass
+
+
+@pytest.mark.parametrize("own", ["hook", "patch", "layer", "detector"])
+def test_a_users_own_code_runs_eagerly(device, own):
+    model = pair(device)[0]
+    layer = model.encoder.layers[0]
+    if own == "hook":
+        layer.ffn.register_forward_hook(lambda *_: None)
+    elif own == "patch":
+        layer.ffn.forward = layer.ffn.forward
+    elif own == "layer":
+        layer.__class__ = OwnLayer
+    else:
+        model.__class__ = OwnDetector
+    model(**batch(model), mode="loss")
+    assert not len(model.graphs["transformer"])
+
+
+def test_filler_is_at_most_an_eighth_and_leaves_few_lengths():
+    lengths = {tokens + token_filler(tokens) for tokens in range(4097, 32769)}
+    assert len(lengths) == 24
+    assert all(0 <= token_filler(tokens) <= tokens / 8 for tokens in range(1, 32769))
