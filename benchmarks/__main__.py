@@ -155,7 +155,7 @@ def main() -> None:
             sides = ("mmhand", *((device == "cuda" and case.gpu_baselines) or case.baselines))
             pairs = itertools.product(args.sizes, sides)
             settings = [
-                Setting(side, size == "large", device, Path(folder)) for size, side in pairs
+                Setting(side, size == "large", device, Path(folder, size)) for size, side in pairs
             ]
             all_sides = measure_sides(name, settings)
             for first in range(0, len(all_sides), len(sides)):

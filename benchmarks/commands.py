@@ -7,7 +7,7 @@ from typing import Any
 
 from benchmarks.case import Case, Setting, Work
 from benchmarks.recognition import panning_video, twisting_hands
-from mmhand.files import write_csv
+from mmhand.files import atomic_path, write_csv
 
 _LABELS = {"classes": ["L-O", "R-O", "O-O", *(f"knife, cut, thing-{index}" for index in range(20))]}
 
@@ -82,13 +82,9 @@ def _checkpoint(config: str, setting: Setting) -> Path:
     with DefaultScope.overwrite_default_scope(cfg.default_scope):
         model = MODELS.build(cfg.model)
     model.init_weights()
-    torch.save(
-        {
-            "state_dict": model.state_dict(),
-            "meta": {"dataset_meta": _LABELS, "mmhand": describe_model(cfg)},
-        },
-        path,
-    )
+    meta = {"dataset_meta": _LABELS, "mmhand": describe_model(cfg)}
+    with atomic_path(path) as partial:
+        torch.save({"state_dict": model.state_dict(), "meta": meta}, partial)
     return path
 
 

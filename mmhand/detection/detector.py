@@ -12,6 +12,7 @@ from mmdet.registry import MODELS as HOST_MODELS
 from mmdet.structures import OptSampleList, SampleList
 from torch import Tensor, nn
 
+from mmhand.detection.canvas import blind_outside, cropped, on_canvas, suits_canvas
 from mmhand.detection.head import MGHADHead
 from mmhand.detection.replay import KNOWN_PARTS, token_filler, with_query_filler
 from mmhand.detection.swin import fuse_window_attention
@@ -63,7 +64,11 @@ class MGHAD(DINO):
         self.graphs: dict[str, Graphs] = {}
         if cuda_graphs:
             # The backbone's graphs are for one exact size, which may not come again.
-            self.graphs = {"backbone": Graphs(patience=2), "transformer": Graphs()}
+            self.graphs = {
+                "backbone": Graphs(patience=2),
+                "canvas": Graphs(),
+                "transformer": Graphs(),
+            }
             if isinstance(self.bbox_head, MGHADHead):
                 self.bbox_head.graphs = Graphs()
         if fast_backbone:
@@ -91,16 +96,21 @@ class MGHAD(DINO):
 
     def extract_feat(self, batch_inputs: Tensor) -> tuple[Tensor, ...]:
         images = batch_inputs.contiguous(memory_format=torch.channels_last)
-        parts = self.backbone, getattr(self, "neck", None)
-        stretch = (
-            None if self.training or torch.is_grad_enabled() else self._stretch(images, *parts)
-        )
-        if stretch is None:
-            features = super().extract_feat(images)
-        else:
+        neck = getattr(self, "neck", None)
+        stretch = self._stretch(images, self.backbone, neck)
+        if stretch and self.training and suits_canvas(self.backbone, neck):
+            levels = self.graphs["canvas"](self._canvas_features, on_canvas(images), stretch)
+            features: Sequence[Tensor] = cropped(levels, images)
+        elif stretch and not (self.training or torch.is_grad_enabled()):
             features = self.graphs["backbone"](super().extract_feat, [images], stretch)
+        else:
+            features = super().extract_feat(images)
         # DINO derives its positions' type from the features', and bf16 would shift them.
         return tuple(level.to(self.level_embed.dtype) for level in features)
+
+    def _canvas_features(self, canvas: Tensor, size: Tensor) -> tuple[Tensor, ...]:
+        with blind_outside([self.backbone, self.neck], canvas, size):
+            return super().extract_feat(canvas)
 
     def pre_transformer(
         self, mlvl_feats: Sequence[Tensor], batch_data_samples: OptSampleList = None

@@ -68,6 +68,7 @@ def test_training_is_the_eager_one_as_sizes_and_weights_change(device):
             for own, other in zip(graphed.parameters(), eager.parameters()):
                 own.copy_(other.add_(torch.randn_like(other), alpha=0.003))
     assert 0 < len(graphed.graphs["transformer"]) <= 4
+    assert 0 < len(graphed.graphs["canvas"]) <= 3
     assert bool(len(graphed.bbox_head.graphs)) == (device == "cuda")
 
 
