@@ -8,6 +8,7 @@ from mmcv.cnn.bricks.transformer import MultiheadAttention
 from mmcv.ops import MultiScaleDeformableAttention
 from torch import Tensor
 
+from mmhand.engine.precision import as_autocast_would
 from mmhand.ops import deformable_attention
 
 
@@ -32,8 +33,8 @@ class FusedDeformableAttention(MultiScaleDeformableAttention):
         """`reference_points` is (batch, queries, levels, 2 or 4): points, or cx, cy, w, h."""
         value = self.value_proj(query if value is None else value)
         if key_padding_mask is not None:
-            value = value.masked_fill(key_padding_mask[..., None], 0.0)
-        placed = query if query_pos is None else query + query_pos
+            value = torch.where(key_padding_mask[..., None], 0.0, value)
+        placed = as_autocast_would(query if query_pos is None else query + query_pos)
         samples = (self.num_heads, self.num_levels, self.num_points)
         exact = reference_points.dtype
 

@@ -20,7 +20,7 @@ from mmhand.engine.transfers import upload
 _STEP_PX = 128
 
 
-def suits_canvas(backbone: nn.Module, neck: nn.Module | None) -> bool:
+def suits_canvas(backbone: Any, neck: Any) -> bool:
     """Whether the size reaches nothing but what `blind_outside` deals with."""
     if type(backbone) is not ResNet or type(neck) is not ChannelMapper:
         return False

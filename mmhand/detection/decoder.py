@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from mmhand.detection.attention import FusedDeformableAttention, FusedSelfAttention
 from mmhand.detection.tokens import sine_encoding
+from mmhand.engine.precision import as_autocast_would
 from mmhand.registry import MODELS
 
 
@@ -59,7 +60,7 @@ class DinoDecoder(DinoTransformerDecoder):
         may_look = None
         if self_attn_mask is not None:
             may_look = self._for_each_set(~self_attn_mask[: -self.num_queries])
-        query = self.reorganise(query)
+        query, value = self.reorganise(query), as_autocast_would(value)
         valid = valid_ratios.repeat(1, 1, 2)[:, None]
         states, boxes = [], [reference_points]
         for layer, regress in zip(self.layers, reg_branches):

@@ -13,6 +13,8 @@ from mmdet.models.backbones.swin import (
 )
 from torch import Tensor
 
+from mmhand.engine.precision import as_autocast_would
+
 
 def _window_layout(
     shape: tuple[int, int], size: int, shift: int, device: torch.device
@@ -55,6 +57,7 @@ class FusedWindowAttention(ShiftWindowMSA):
         """`query` is (batch, height * width, dim)."""
         own, (batch, _, dim), area = self.w_msa, query.shape, self.window_size**2
         count, places, apart = hw_shape.layout(self.window_size, self.shift_size, query.device)
+        query = as_autocast_would(query)
         windows = query.new_zeros(batch, count * area, dim).index_copy_(1, places, query)
         qkv = own.qkv(windows).view(-1, area, 3, own.num_heads, dim // own.num_heads)
         q, k, v = (each.transpose(1, 2) for each in qkv.unbind(2))

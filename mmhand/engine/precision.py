@@ -6,12 +6,14 @@ import torch
 from mmengine.hooks import Hook
 from mmengine.model import is_model_wrapper
 from mmengine.runner import Runner
-from torch import nn
+from torch import Tensor, nn
 
 from mmhand.errors import InputError
 from mmhand.registry import HOOKS
 
 Precision = Literal["auto", "bf16", "fp32"]
+
+_CAN_ASK_AUTOCAST = torch.__version__ >= "2.4"
 
 
 def has_fast_bf16(device: torch.device) -> bool:
@@ -26,6 +28,13 @@ def uses_bf16(precision: Precision, device: torch.device) -> bool:
     if precision not in ("auto", "bf16", "fp32"):
         raise InputError(f"precision is 'auto', 'bf16' or 'fp32', not {precision!r}")
     return precision == "bf16" or (precision == "auto" and has_fast_bf16(device))
+
+
+def as_autocast_would(tensor: Tensor) -> Tensor:
+    """For a tensor that many layers read, each of which would make and keep its own rounded copy."""
+    if not (_CAN_ASK_AUTOCAST and torch.is_autocast_enabled(tensor.device.type)):
+        return tensor
+    return tensor.to(torch.get_autocast_dtype(tensor.device.type))
 
 
 def bare_model(runner: Runner) -> Any:
