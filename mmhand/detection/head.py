@@ -123,7 +123,7 @@ class MGHADHead(DINOHead):
 
         def losses(states: Tensor, anchors: Tensor, *others: Tensor) -> tuple[Tensor]:
             predicted = *self(states, anchors.unbind()), *others[:2]
-            with torch.autocast("cuda", enabled=False):
+            with torch.autocast(states.device.type, enabled=False):
                 return (batched_losses(self, predicted, Targets(*others[2:]), layout),)
 
         inputs = hidden_states, torch.stack(references), *proposals, *targets

@@ -142,7 +142,8 @@ class Graphs:
     ) -> _Graph | None:
         learns = torch.is_grad_enabled()
         wanted = tuple(learns and each.requires_grad for each in (*inputs, *stretch.parameters))
-        precision = torch.is_autocast_enabled("cuda"), torch.get_autocast_dtype("cuda")
+        device = inputs[0].device.type
+        precision = torch.get_autocast_dtype(device), torch.is_autocast_enabled(device)
         shapes = tuple((each.shape, each.dtype) for each in inputs)
         tf32 = torch.backends.cuda.matmul.fp32_precision
         key = shapes, wanted, precision, tf32, stretch.settings, settings
@@ -150,7 +151,7 @@ class Graphs:
         if key in self._graphs and not moved:
             return self._graphs[key]
         self._seen[hash(key)] += 1
-        if self._seen[hash(key)] <= self._patience or len(self._graphs) >= _MAX_GRAPHS:
+        if self._seen[hash(key)] <= self._patience or (len(self) >= _MAX_GRAPHS and not moved):
             return None
 
         # A smaller shape fits into the blocks that a larger one left, but not the other way round.
@@ -163,7 +164,7 @@ class Graphs:
         with (
             torch.inference_mode(False),
             torch.set_grad_enabled(learns),
-            torch.autocast("cuda", precision[1], precision[0], cache_enabled=False),
+            torch.autocast(device, *precision, cache_enabled=False),
         ):
             self._graphs[key] = self._record(function, inputs, stretch)
         return self._graphs[key]
@@ -199,7 +200,7 @@ class Graphs:
             return function(*leaves[: len(inputs)])
 
         def backward(outputs: dict[int, Tensor], grads: dict[int, Tensor]) -> dict[int, Tensor]:
-            with torch.autocast("cuda", enabled=False):
+            with torch.autocast(inputs[0].device.type, enabled=False):
                 found = torch.autograd.grad(
                     [*outputs.values()], [*learning.values()], [*grads.values()], allow_unused=True
                 )

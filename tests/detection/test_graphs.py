@@ -1,16 +1,15 @@
-"""The paths that CUDA graphs take. Without a GPU they run directly, under a graph's rules."""
+"""A detector with CUDA graphs against one without, on a GPU and in imitation."""
 
 import copy
 
 import pytest
 import torch
 from mmdet.models.layers import DeformableDetrTransformerEncoderLayer
-from torch.utils._python_dispatch import TorchDispatchMode
 
-from mmhand.detection import MGHAD, detector, head
+from mmhand.detection import MGHAD
 from mmhand.detection.replay import token_filler
-from mmhand.engine.graphs import Graphs
 from mmhand.engine.precision import run_in_bf16
+from tests.detection.imitation_graphs import imitate_graphs
 from tests.detection.models import (
     NEW_DECODER,
     NEW_DENOISER,
@@ -33,26 +32,11 @@ BATCHES = [
 ]
 
 
-class NoWaiting(TorchDispatchMode):
-    def __torch_dispatch__(self, operator, types, args=(), kwargs=None):
-        waits = ("_local_scalar_dense", "nonzero", "masked_select", "lift_fresh")
-        assert operator.overloadpacket.__name__ not in waits
-        return operator(*args, **kwargs or {})
-
-
 @pytest.fixture(params=["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
 def device(request, monkeypatch):
     monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
     if request.param == "cpu":
-
-        def run_directly(graphs, function, inputs, stretch, settings=None):
-            graphs._graphs[tuple(each.shape for each in inputs)] = None
-            with NoWaiting():
-                return function(*inputs)
-
-        monkeypatch.setattr(Graphs, "__call__", run_directly)
-        for module in (detector, head):
-            monkeypatch.setattr(module, "can_replay", lambda _: True)
+        imitate_graphs(monkeypatch)
     return request.param
 
 
@@ -69,7 +53,7 @@ def test_training_is_the_eager_one_as_sizes_and_weights_change(device):
                 own.copy_(other.add_(torch.randn_like(other), alpha=0.003))
     assert 0 < len(graphed.graphs["transformer"]) <= 4
     assert 0 < len(graphed.graphs["canvas"]) <= 3
-    assert bool(len(graphed.bbox_head.graphs)) == (device == "cuda")
+    assert len(graphed.bbox_head.graphs)
 
 
 @pytest.mark.parametrize("backbone", [{}, SWIN], ids=["resnet", "swin"])
@@ -97,21 +81,24 @@ def test_it_is_stock_dino_on_a_gpu_too(monkeypatch):
     assert len(ours.graphs["transformer"])
 
 
-@pytest.mark.gpu
-def test_bf16_is_the_eager_bf16():
-    graphed, eager = pair("cuda")
-    for model in (graphed, eager):
+def test_a_replay_in_bf16_is_the_run_that_it_recorded(device):
+    # Not against the eager model, whose other rounding would select other queries.
+    replayed, direct = (build(OURS, NEW_DECODER, NEW_DENOISER).to(device) for _ in range(2))
+    for graphs in (*direct.graphs.values(), direct.bbox_head.graphs):
+        graphs.__init__(patience=2)
+    for model in (replayed, direct):
         run_in_bf16(model)
-    for images in BATCHES[:2] * 2:
-        assert_same_training(graphed, eager, looseness=30, **images)
+    for counts in ((2, 1), (1, 2)):
+        images = {"counts": counts, "sizes": [(64, 64), (50, 60)]}
+        assert_same_training(replayed, direct, looseness=10, **images)
+    assert [len(model.graphs["transformer"]) for model in (replayed, direct)] == [1, 0]
 
 
-@pytest.mark.gpu
 @pytest.mark.parametrize("together", [False, True], ids=["accumulated", "two forward passes"])
-def test_gradients_add_up_over_batches(monkeypatch, together):
-    monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
+def test_gradients_add_up_over_batches(device, together):
     gradients = []
-    for model in pair("cuda"):
+    for model in pair(device):
+        model.train()
         torch.manual_seed(0)
         losses = (sum(model(**batch(model, **each), mode="loss").values()) for each in BATCHES[:3])
         for loss in [sum(losses)] if together else losses:
@@ -133,6 +120,15 @@ def test_a_change_to_the_model_is_followed(device, change):
             model = models[place] = copy.deepcopy(model) if change == "copy" else model
             model.query_embedding.weight.data = 2 * model.query_embedding.weight.data
     assert_same_training(*models)
+
+
+def test_a_second_backward_pass_is_refused_and_the_next_step_is_replayed(device):
+    graphed, eager = pair(device)
+    loss = sum(graphed.train()(**batch(graphed), mode="loss").values())
+    loss.backward(retain_graph=True)
+    with pytest.raises(RuntimeError, match="cuda_graphs=False"):
+        loss.backward()
+    assert_same_training(graphed, eager)
 
 
 class OwnLayer(DeformableDetrTransformerEncoderLayer):
