@@ -86,6 +86,10 @@ class MGHAD(DINO):
         self.decoder = HOST_MODELS.build(
             {"type": "mmhand.DinoDecoder", **configs["decoder"], "num_queries": self.num_queries}
         )
+        for layer in (*self.encoder.modules(), *self.decoder.modules()):
+            if type(layer) is nn.ReLU:
+                # A linear layer's output is a view, and autograd copies all of a changed view twice.
+                layer.inplace = False
         self.embed_dims = dims = self.encoder.embed_dims
         if 2 * self.positional_encoding.num_feats != dims:
             raise ValueError(f"positional_encoding.num_feats must be half of the width, {dims}")

@@ -2,6 +2,7 @@
 
 import torch
 import torch.nn.functional as F
+from mmcv.cnn import Conv2d
 from torch import Tensor, nn
 
 
@@ -33,7 +34,7 @@ def fold_batch_norms(resnet: nn.Module) -> None:
     for parent in resnet.modules():
         for first, second in pairs:
             conv, norm = getattr(parent, first, None), getattr(parent, second, None)
-            if type(conv) is not nn.Conv2d or type(norm) is not nn.BatchNorm2d:
+            if type(conv) not in (nn.Conv2d, Conv2d) or type(norm) is not nn.BatchNorm2d:
                 continue
             if conv.bias is None and conv.padding_mode == "zeros" and norm.affine:
                 vars(conv)["following"] = (norm,)

@@ -91,7 +91,9 @@ def test_the_local_transformer_keeps_to_its_window():
 
 
 def test_the_fast_backbone_has_the_plain_ones_losses_and_gradients():
-    fast, plain = losses_and_gradients(build()), losses_and_gradients(build(fast_backbone=False))
+    model = build()
+    assert torch.nn.BatchNorm2d not in map(type, model.backbone.modules())
+    fast, plain = losses_and_gradients(model), losses_and_gradients(build(fast_backbone=False))
     assert set(fast[0]) == {"loss_cls", "loss_proxy", "loss_objects", "loss_hand_types"}
     torch.testing.assert_close(fast, plain, rtol=1e-3, atol=1e-5)
 
