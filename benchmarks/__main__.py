@@ -55,6 +55,7 @@ class Side:
     def __init__(self, name: str, setting: Setting) -> None:
         command = [sys.executable, "-m", "benchmarks", name, "--device", setting.device]
         command += ["--sizes", "large" if setting.large else "small", "--side", setting.side]
+        command += ["--cuda-graphs"] * setting.cuda_graphs
         pipes: dict[str, Any] = dict.fromkeys(("stdin", "stdout"), subprocess.PIPE)
         self._side, self._printed = setting.side, ""
         self._process = subprocess.Popen(
@@ -118,12 +119,15 @@ def main() -> None:
         "--sizes", nargs="+", choices=["small", "large"], default=["small", "large"]
     )
     parser.add_argument("--out", type=Path, default=Path("work_dirs/bench"))
+    parser.add_argument("--cuda-graphs", action="store_true", help="for mmhand's detector")
     parser.add_argument("--side", help=argparse.SUPPRESS)
     args = parser.parse_args()
     if unknown := set(args.cases) - set(CASES):
         parser.error(f"no such case: {sorted(unknown)}")
     if args.side:
-        setting = Setting(args.side, args.sizes == ["large"], args.device, args.out)
+        setting = Setting(
+            args.side, args.sizes == ["large"], args.device, args.out, args.cuda_graphs
+        )
         print(f"\n{_RESULT}{json.dumps(measure(args.cases[0], setting))}")
         return
 
@@ -135,6 +139,7 @@ def main() -> None:
     device, machine = (
         subprocess.check_output([sys.executable, "-c", ask], text=True).strip().split(" ", 1)
     )
+    machine += " with CUDA graphs" * (args.cuda_graphs and device == "cuda")
     header = [
         "Work",
         "Size",
@@ -155,7 +160,8 @@ def main() -> None:
             sides = ("mmhand", *((device == "cuda" and case.gpu_baselines) or case.baselines))
             pairs = itertools.product(args.sizes, sides)
             settings = [
-                Setting(side, size == "large", device, Path(folder, size)) for size, side in pairs
+                Setting(side, size == "large", device, Path(folder, size), args.cuda_graphs)
+                for size, side in pairs
             ]
             all_sides = measure_sides(name, settings)
             for first in range(0, len(all_sides), len(sides)):

@@ -12,6 +12,7 @@ class Setting(NamedTuple):
     large: bool
     device: str
     folder: Path
+    cuda_graphs: bool = False
 
 
 class Work(NamedTuple):

@@ -11,6 +11,6 @@ model = dict(
         type="mmhand.RegionHead",
         classes=("L-O", "R-O", "O-O"),
         num_classes=3,
-        loss_cls=dict(_delete_=True, type="QualityFocalLoss", beta=2.0, loss_weight=1.0),
+        loss_cls=dict(loss_weight=1.0),
     ),
 )

@@ -28,7 +28,10 @@ model = dict(
         ),
     ),
     dn_cfg=dict(group_cfg=dict(num_dn_queries=30)),
-    bbox_head=dict(embed_dims=_width, loss_cls=dict(loss_weight=2.0)),
+    # Not the paper's focal loss: in so short a run, IoU-aware targets rank rare triplets better.
+    bbox_head=dict(
+        embed_dims=_width, loss_cls=dict(_delete_=True, type="QualityFocalLoss", loss_weight=2.0)
+    ),
 )
 
 _load, _pack = dict(type="LoadImageFromFile"), dict(type="PackDetInputs")

@@ -4,9 +4,11 @@ _COST = {"CPU seconds": "cost/cpu_seconds"}
 
 
 def _detector(name: str, config: str, epochs: int, **changes: object) -> dict:
-    schedule = {"train_cfg.max_epochs": epochs}
+    options: dict = {"train_cfg.max_epochs": epochs}
+    if config == "mghad_tiny":  # the paper's focal loss, in place of that config's
+        options["model.bbox_head.loss_cls"] = dict(_delete_=True, type="FocalLoss", loss_weight=2.0)
     parts = {"Resize": dict(scale=(128, 96)), "PipelineSwitchHook": dict(switch_epoch=epochs // 2)}
-    return dict(name=name, config=config, options=schedule, parts=parts, **changes)
+    return dict(name=name, config=config, options=options, parts=parts, **changes)
 
 
 def _recogniser(name: str, config: str, *, papers: bool = False, **options: object) -> dict:

@@ -18,7 +18,7 @@ from mmdet.utils import InstanceList, reduce_mean
 from torch import Tensor
 
 from mmhand.engine.transfers import upload
-from mmhand.ops.assignment import assign, stays_on_device
+from mmhand.ops.assignment import assign
 
 
 class Targets(NamedTuple):
@@ -42,7 +42,7 @@ class Layout(NamedTuple):
 
     denoising: int
     groups: int
-    match_on_device: bool
+    match_on_device: bool = False
 
 
 def is_stock_recipe(head: DINOHead) -> bool:
@@ -89,8 +89,7 @@ def gather_targets(
         upload(np.r_[0, counts.cumsum()], device),
         divisors.clamp(min=1),
     )
-    on_device = stays_on_device(device, int(counts.max()), queries)
-    return targets, Layout(dn_meta["num_denoising_queries"], groups, on_device)
+    return targets, Layout(dn_meta["num_denoising_queries"], groups)
 
 
 def _overlaps(first: Tensor, second: Tensor, eps: float = 1e-6) -> dict[str, Tensor]:

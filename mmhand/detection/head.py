@@ -20,6 +20,7 @@ from mmhand.detection.batched_loss import (
 from mmhand.detection.replay import KNOWN_PARTS
 from mmhand.engine.graphs import Graphs
 from mmhand.engine.stretches import can_replay, find_stretch
+from mmhand.ops.assignment import stays_on_device
 from mmhand.registry import MODELS
 
 # The steps of the stock loss that the batched one stands in for.
@@ -115,11 +116,13 @@ class MGHADHead(DINOHead):
             stretch = find_stretch(
                 self, [self], {*KNOWN_PARTS, MGHADHead}, self.assigner.match_costs
             )
-        if self.graphs is None or stretch is None:
-            return super().loss(hidden_states, references, *proposals, batch_data_samples, dn_meta)
         instances = [sample.gt_instances for sample in batch_data_samples]
+        sizes = max(map(len, instances)), enc_outputs_class.shape[1]
+        if not (stretch and stays_on_device(hidden_states.device, *sizes)):
+            return super().loss(hidden_states, references, *proposals, batch_data_samples, dn_meta)
         metas = [sample.metainfo for sample in batch_data_samples]
-        targets, layout = gather_targets(self, instances, metas, dn_meta, proposals[0].shape[1])
+        targets, layout = gather_targets(self, instances, metas, dn_meta, sizes[1])
+        layout = layout._replace(match_on_device=True)
 
         def losses(states: Tensor, anchors: Tensor, *others: Tensor) -> tuple[Tensor]:
             predicted = *self(states, anchors.unbind()), *others[:2]
@@ -127,6 +130,5 @@ class MGHADHead(DINOHead):
                 return (batched_losses(self, predicted, Targets(*others[2:]), layout),)
 
         inputs = hidden_states, torch.stack(references), *proposals, *targets
-        if not layout.match_on_device:
-            return named_losses(*losses(*inputs))
+        assert self.graphs is not None
         return named_losses(*self.graphs(losses, inputs, stretch, layout))

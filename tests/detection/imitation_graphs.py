@@ -70,6 +70,6 @@ def imitate_graphs(monkeypatch):
         (detector, "can_replay", lambda _: True),
         (head, "can_replay", lambda _: True),
         (batched_loss, "assign", torch.ops.imitation.assign),
-        (batched_loss, "stays_on_device", lambda _, boxes, queries: boxes <= queries),
+        (head, "stays_on_device", lambda _, boxes, queries: boxes <= queries),
     ):
         monkeypatch.setattr(owner, name, imitation, raising=owner is not torch._C)

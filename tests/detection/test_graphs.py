@@ -20,7 +20,7 @@ from tests.detection.models import (
     build,
 )
 
-EAGER = {"cuda_graphs": False}
+GRAPHS, EAGER = {"cuda_graphs": True}, {"cuda_graphs": False}
 BATCHES = [
     {},
     {"counts": (0, 3), "sizes": [(96, 130)] * 2},
@@ -41,7 +41,9 @@ def device(request, monkeypatch):
 
 
 def pair(device, *changes):
-    return [build(OURS, NEW_DECODER, NEW_DENOISER, *changes, own).to(device) for own in ({}, EAGER)]
+    return [
+        build(OURS, NEW_DECODER, NEW_DENOISER, *changes, own).to(device) for own in (GRAPHS, EAGER)
+    ]
 
 
 def test_training_is_the_eager_one_as_sizes_and_weights_change(device):
@@ -75,7 +77,7 @@ def test_predictions_are_the_eager_ones_and_outlive_the_next(device, backbone):
 def test_it_is_stock_dino_on_a_gpu_too(monkeypatch):
     monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
     dino = build()
-    ours = build(OURS, weights_of=dino).cuda()
+    ours = build(OURS, GRAPHS, weights_of=dino).cuda()
     for images in BATCHES[:3]:
         assert_same_training(ours, dino.cuda(), **images)
     assert len(ours.graphs["transformer"])
@@ -83,7 +85,7 @@ def test_it_is_stock_dino_on_a_gpu_too(monkeypatch):
 
 def test_a_replay_in_bf16_is_the_run_that_it_recorded(device):
     # Not against the eager model, whose other rounding would select other queries.
-    replayed, direct = (build(OURS, NEW_DECODER, NEW_DENOISER).to(device) for _ in range(2))
+    replayed, direct = (pair(device)[0] for _ in range(2))
     for graphs in (*direct.graphs.values(), direct.bbox_head.graphs):
         graphs.__init__(patience=2)
     for model in (replayed, direct):
