@@ -46,7 +46,7 @@ def cropped(levels: Sequence[Tensor], images: Tensor) -> list[Tensor]:
 
 
 @contextmanager
-def blind_outside(parts: Sequence[nn.Module], canvas: Tensor, size: Tensor) -> Iterator[None]:
+def blind_outside(parts: Sequence[Any], canvas: Tensor, size: Tensor) -> Iterator[None]:
     """Within this, layers that look past a cell see zeros beyond `size`, as at a real border."""
 
     @functools.cache

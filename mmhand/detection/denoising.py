@@ -50,7 +50,7 @@ class CoarseFineCdnQueryGenerator(CdnQueryGenerator):
         labels = torch.cat([each.labels for each in truth])
         counts = [len(each) for each in truth]
         image = torch.from_numpy(np.repeat(np.arange(len(counts)), counts))
-        sizes = torch.tensor([sample.img_shape[1::-1] * 2 for sample in batch_data_samples])
+        sizes = torch.tensor([sample.img_shape[1::-1] for sample in batch_data_samples]).tile(2)
         boxes = torch.cat([each.bboxes for each in truth]) / upload(sizes[image], labels.device)
 
         groups = self.get_num_groups(max(counts))

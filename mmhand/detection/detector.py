@@ -12,21 +12,16 @@ from mmdet.registry import MODELS as HOST_MODELS
 from mmdet.structures import OptSampleList, SampleList
 from torch import Tensor, nn
 
-from mmhand.detection.canvas import blind_outside, cropped, on_canvas, suits_canvas
+from mmhand.detection.detector_graphs import DetectorGraphs
 from mmhand.detection.head import MGHADHead
-from mmhand.detection.replay import KNOWN_PARTS, token_filler, with_query_filler
 from mmhand.detection.swin import fuse_window_attention
-from mmhand.detection.tokens import TokenGrid, TokenPositions, level_sizes
+from mmhand.detection.tokens import TokenGrid, TokenPositions, as_tokens, level_sizes
 from mmhand.engine.convolutions import fold_batch_norms, use_channels_last
 from mmhand.engine.graphs import Graphs
-from mmhand.engine.stretches import Stretch, can_replay, find_stretch
 from mmhand.registry import MODELS
 
-
-def _as_tokens(levels: Sequence[Tensor], filler: int = 0) -> Tensor:
-    """(batch, tokens + filler, channels)."""
-    flat = [level.flatten(2).transpose(1, 2) for level in levels]
-    return torch.cat([*flat, flat[0].new_zeros(len(flat[0]), filler, flat[0].shape[2])], 1)
+# DINO's helpers that `TokenGrid` stands in for.
+_REPLACED = ("get_valid_ratio", "gen_encoder_output_proposals")
 
 
 @MODELS.register_module()
@@ -61,16 +56,14 @@ class MGHAD(DINO):
                 "num_matching_queries": self.num_queries,
             }
         )
-        self.graphs: dict[str, Graphs] = {}
-        if cuda_graphs:
-            # The backbone's graphs are for one exact size, which may not come again.
-            self.graphs = {
-                "backbone": Graphs(patience=2),
-                "canvas": Graphs(),
-                "transformer": Graphs(),
-            }
-            if isinstance(self.bbox_head, MGHADHead):
-                self.bbox_head.graphs = Graphs()
+        for name in _REPLACED:
+            if getattr(type(self), name) is not getattr(DINO, name):
+                raise TypeError(
+                    f"MGHAD never calls {name}: override place_tokens or select_queries"
+                )
+        self.graphs = DetectorGraphs(MGHAD, RegionDetector) if cuda_graphs else None
+        if cuda_graphs and isinstance(self.bbox_head, MGHADHead):
+            self.bbox_head.graphs = Graphs()
         if fast_backbone:
             use_channels_last(self.backbone)
             if type(self.backbone) is ResNet and not self.backbone.plugins:
@@ -100,21 +93,10 @@ class MGHAD(DINO):
 
     def extract_feat(self, batch_inputs: Tensor) -> tuple[Tensor, ...]:
         images = batch_inputs.contiguous(memory_format=torch.channels_last)
-        neck = getattr(self, "neck", None)
-        stretch = self._stretch(images, self.backbone, neck)
-        if stretch and self.training and suits_canvas(self.backbone, neck):
-            levels = self.graphs["canvas"](self._canvas_features, on_canvas(images), stretch)
-            features: Sequence[Tensor] = cropped(levels, images)
-        elif stretch and not (self.training or torch.is_grad_enabled()):
-            features = self.graphs["backbone"](super().extract_feat, [images], stretch)
-        else:
-            features = super().extract_feat(images)
+        replayed = self.graphs and self.graphs.extract_feat(self, super().extract_feat, images)
+        features = replayed or super().extract_feat(images)
         # DINO derives its positions' type from the features', and bf16 would shift them.
         return tuple(level.to(self.level_embed.dtype) for level in features)
-
-    def _canvas_features(self, canvas: Tensor, size: Tensor) -> tuple[Tensor, ...]:
-        with blind_outside([self.backbone, self.neck], canvas, size):
-            return super().extract_feat(canvas)
 
     def pre_transformer(
         self, mlvl_feats: Sequence[Tensor], batch_data_samples: OptSampleList = None
@@ -122,40 +104,42 @@ class MGHAD(DINO):
         samples: Any = batch_data_samples
         is_padded = any(tuple(s.img_shape) != tuple(s.batch_input_shape) for s in samples)
         sizes = level_sizes(mlvl_feats, samples)
-        return self._place_tokens(_as_tokens(mlvl_feats), sizes, is_padded)
+        return self.place_tokens(as_tokens(mlvl_feats), sizes, is_padded)
 
-    def _place_tokens(
+    def place_tokens(
         self, tokens: Tensor, sizes: Tensor, is_padded: bool
     ) -> tuple[dict[str, Any], dict[str, Any]]:
+        """`pre_transformer` from `as_tokens` and `level_sizes`."""
         grid = TokenGrid.of(sizes, tokens.shape[1], tokens.dtype)
         # A product, since an index's gradient would add up each level's tokens one by one.
         on_level = grid.level[:, None] == torch.arange(len(grid.shapes), device=tokens.device)
         with torch.autocast(tokens.device.type, enabled=False):
             positions = self.positional_encoding(grid) + on_level.to(tokens) @ self.level_embed
         mask = grid.padding if is_padded else None
-        return {"feat": tokens, "feat_mask": mask, "feat_pos": positions, "grid": grid}, {
-            "memory_mask": mask,
+        levels = {
             "spatial_shapes": grid.shapes,
             "level_start_index": grid.starts,
             "valid_ratios": grid.valid_ratios,
         }
+        for_encoder = {"feat": tokens, "feat_mask": mask, "feat_pos": positions, "grid": grid}
+        return {**for_encoder, **levels}, {"memory_mask": mask, **levels}
 
     def forward_encoder(
-        self, feat: Tensor, feat_mask: Tensor | None, feat_pos: Tensor, grid: TokenGrid
+        self, feat: Tensor, feat_mask: Tensor | None, feat_pos: Tensor, **levels: Any
     ) -> dict[str, Any]:
-        memory = self.encoder(query=feat, query_pos=feat_pos, key_padding_mask=feat_mask, grid=grid)
-        return {"memory": memory, "grid": grid}
+        memory = self.encoder(query=feat, query_pos=feat_pos, key_padding_mask=feat_mask, **levels)
+        return {"memory": memory, "grid": levels["grid"]}
 
     def pre_decoder(
         self, memory: Tensor, grid: TokenGrid, batch_data_samples: OptSampleList = None
     ) -> tuple[dict[str, Any], dict[str, Any]]:
         if not self.training:
-            return self._select_queries(memory, grid, ())
+            return self.select_queries(memory, grid, ())
         *denoising, dn_meta = self.dn_query_generator(batch_data_samples)
-        for_decoder, for_head = self._select_queries(memory, grid, denoising)
+        for_decoder, for_head = self.select_queries(memory, grid, denoising)
         return for_decoder, {**for_head, "dn_meta": dn_meta}
 
-    def _select_queries(
+    def select_queries(
         self, memory: Tensor, grid: TokenGrid, denoising: Sequence[Any]
     ) -> tuple[dict[str, Any], dict[str, Any]]:
         """DINO's query selection, with gradients and boxes for the chosen tokens alone."""
@@ -186,57 +170,18 @@ class MGHAD(DINO):
     def _candidates(self, memory: Tensor, usable: Tensor) -> Tensor:
         return self.memory_trans_norm(self.memory_trans_fc(memory.where(usable, 0.0)))
 
-    def _stretch(self, tensor: Tensor, *parts: nn.Module | None) -> Stretch | None:
-        if self.graphs and can_replay(tensor):
-            return find_stretch(self, parts, {*KNOWN_PARTS, MGHAD, RegionDetector})
-        return None
-
     def forward_transformer(
         self, img_feats: Sequence[Tensor], batch_data_samples: OptSampleList = None
     ) -> dict[str, Any]:
-        """DINO's four steps, as one CUDA graph where that is sure to be the same."""
         tokens = sum(level.shape[2] * level.shape[3] for level in img_feats)
         if tokens < self.num_queries:
             raise ValueError(
                 f"the image gives {tokens} tokens, fewer than the {self.num_queries} "
                 "queries: use a larger scale or fewer queries"
             )
-        stretch = self._stretch(
-            img_feats[0],
-            *(self.positional_encoding, self.encoder, self.decoder, self.query_embedding),
-            *(self.memory_trans_fc, self.memory_trans_norm),
-            *(self.bbox_head.cls_branches[-1], self.bbox_head.reg_branches),
-        )
-        if stretch is None:
-            return super().forward_transformer(img_feats, batch_data_samples)
-
-        inputs = [
-            _as_tokens(img_feats, token_filler(tokens)),
-            level_sizes(img_feats, batch_data_samples),
-        ]
-        if not self.training:
-            states, references = self.graphs["transformer"](self._transform, inputs, stretch)
-            return {"hidden_states": states, "references": list(references)}
-        *denoising, dn_meta = self.dn_query_generator(batch_data_samples)
-        denoising, filler = with_query_filler(denoising, self.dn_query_generator)
-        states, references, logits, boxes = self.graphs["transformer"](
-            self._transform, inputs + denoising, stretch
-        )
-        return {
-            "hidden_states": states[:, :, filler:],
-            "references": list(references[:, :, filler:]),
-            "enc_outputs_class": logits,
-            "enc_outputs_coord": boxes,
-            "dn_meta": dn_meta,
-        }
-
-    def _transform(self, tokens: Tensor, sizes: Tensor, *denoising: Tensor) -> tuple[Tensor, ...]:
-        for_encoder, levels = self._place_tokens(tokens, sizes, is_padded=True)
-        queries, for_head = self._select_queries(
-            **self.forward_encoder(**for_encoder), denoising=denoising
-        )
-        decoded = self.forward_decoder(**levels, **queries)
-        return decoded["hidden_states"], torch.stack(decoded["references"]), *for_head.values()
+        inputs = img_feats, batch_data_samples
+        replayed = self.graphs and self.graphs.forward_transformer(self, *inputs)
+        return replayed or super().forward_transformer(*inputs)
 
     def parse_losses(self, losses: dict[str, Any]) -> tuple[Tensor, dict[str, Tensor]]:
         """As the stock one, but the 40 values are added up, and leave the device, all at once."""

@@ -18,8 +18,11 @@ class DeformableEncoder(DeformableDetrTransformerEncoder):
             layer.self_attn = FusedDeformableAttention(**layer.self_attn_cfg)
 
     def forward(self, query: Tensor, *, grid: TokenGrid, **inputs: Any) -> Tensor:
-        points = grid.centres[:, :, None] * grid.valid_ratios[:, None]
-        levels = {"spatial_shapes": grid.shapes, "level_start_index": grid.starts}
+        own_points = self.get_encoder_reference_points
+        if own_points is DeformableDetrTransformerEncoder.get_encoder_reference_points:
+            points = grid.centres[:, :, None] * grid.valid_ratios[:, None]
+        else:
+            points = own_points(grid.shapes, grid.valid_ratios, query.device)
         for layer in self.layers:
-            query = layer(query=query, reference_points=points, **levels, **inputs)
+            query = layer(query=query, reference_points=points, **inputs)
         return query

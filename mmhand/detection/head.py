@@ -17,7 +17,7 @@ from mmhand.detection.batched_loss import (
     is_stock_recipe,
     named_losses,
 )
-from mmhand.detection.replay import KNOWN_PARTS
+from mmhand.detection.known_parts import KNOWN_PARTS
 from mmhand.engine.graphs import Graphs
 from mmhand.engine.stretches import can_replay, find_stretch
 from mmhand.ops.assignment import stays_on_device

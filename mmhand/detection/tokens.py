@@ -15,6 +15,12 @@ from torch import Tensor, nn
 from mmhand.engine.transfers import upload
 
 
+def as_tokens(levels: Sequence[Tensor], filler: int = 0) -> Tensor:
+    """(batch, tokens + filler, channels)."""
+    flat = [level.flatten(2).transpose(1, 2) for level in levels]
+    return torch.cat([*flat, flat[0].new_zeros(len(flat[0]), filler, flat[0].shape[2])], 1)
+
+
 def level_sizes(levels: Sequence[Tensor], samples: Any) -> Tensor:
     """(1 + batch, levels, 2): each map's height and width, then those that each image covers."""
     padded = samples[0].batch_input_shape

@@ -1,5 +1,7 @@
 """Faster convolutions with the same weights, names and results."""
 
+from typing import Any
+
 import torch
 import torch.nn.functional as F
 from mmcv.cnn import Conv2d
@@ -33,7 +35,8 @@ def fold_batch_norms(resnet: nn.Module) -> None:
     pairs = [(f"conv{n}", f"bn{n}") for n in (1, 2, 3)] + [("conv", "bn"), ("0", "1")]
     for parent in resnet.modules():
         for first, second in pairs:
-            conv, norm = getattr(parent, first, None), getattr(parent, second, None)
+            conv: Any = getattr(parent, first, None)
+            norm = getattr(parent, second, None)
             if type(conv) not in (nn.Conv2d, Conv2d) or type(norm) is not nn.BatchNorm2d:
                 continue
             if conv.bias is None and conv.padding_mode == "zeros" and norm.affine:

@@ -10,7 +10,7 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
-from mmhand.detection import batched_loss, detector, head
+from mmhand.detection import batched_loss, detector_graphs, head
 from mmhand.engine import graphs
 from mmhand.ops.assignment import assign
 
@@ -67,7 +67,7 @@ def imitate_graphs(monkeypatch):
         (torch._C, "_cuda_clearCublasWorkspaces", lambda: None),
         (torch.random, "fork_rng", lambda _: fork_rng([])),
         (graphs, "_side_stream", lambda _: stream),
-        (detector, "can_replay", lambda _: True),
+        (detector_graphs, "can_replay", lambda _: True),
         (head, "can_replay", lambda _: True),
         (batched_loss, "assign", torch.ops.imitation.assign),
         (head, "stays_on_device", lambda _, boxes, queries: boxes <= queries),

@@ -7,7 +7,7 @@ import torch
 from mmdet.models.layers import DeformableDetrTransformerEncoderLayer
 
 from mmhand.detection import MGHAD
-from mmhand.detection.replay import token_filler
+from mmhand.detection.detector_graphs import token_filler
 from mmhand.engine.precision import run_in_bf16
 from tests.detection.imitation_graphs import imitate_graphs
 from tests.detection.models import (
@@ -53,8 +53,8 @@ def test_training_is_the_eager_one_as_sizes_and_weights_change(device):
         with torch.no_grad():
             for own, other in zip(graphed.parameters(), eager.parameters()):
                 own.copy_(other.add_(torch.randn_like(other), alpha=0.003))
-    assert 0 < len(graphed.graphs["transformer"]) <= 4
-    assert 0 < len(graphed.graphs["canvas"]) <= 3
+    assert 0 < len(graphed.graphs.transformer) <= 4
+    assert 0 < len(graphed.graphs.canvas) <= 3
     assert len(graphed.bbox_head.graphs)
 
 
@@ -70,7 +70,7 @@ def test_predictions_are_the_eager_ones_and_outlive_the_next(device, backbone):
 
     graphed, eager = pair(device, backbone)
     torch.testing.assert_close(predictions(graphed), predictions(eager), rtol=1e-3, atol=1e-3)
-    assert len(graphed.graphs["backbone"]) == 2
+    assert len(graphed.graphs.backbone) == 2
 
 
 @pytest.mark.gpu
@@ -80,20 +80,20 @@ def test_it_is_stock_dino_on_a_gpu_too(monkeypatch):
     ours = build(OURS, GRAPHS, weights_of=dino).cuda()
     for images in BATCHES[:3]:
         assert_same_training(ours, dino.cuda(), **images)
-    assert len(ours.graphs["transformer"])
+    assert len(ours.graphs.transformer)
 
 
 def test_a_replay_in_bf16_is_the_run_that_it_recorded(device):
     # Not against the eager model, whose other rounding would select other queries.
     replayed, direct = (pair(device)[0] for _ in range(2))
-    for graphs in (*direct.graphs.values(), direct.bbox_head.graphs):
+    for graphs in (direct.graphs.canvas, direct.graphs.transformer, direct.bbox_head.graphs):
         graphs.__init__(patience=2)
     for model in (replayed, direct):
         run_in_bf16(model)
     for counts in ((2, 1), (1, 2)):
         images = {"counts": counts, "sizes": [(64, 64), (50, 60)]}
         assert_same_training(replayed, direct, looseness=10, **images)
-    assert [len(model.graphs["transformer"]) for model in (replayed, direct)] == [1, 0]
+    assert [len(model.graphs.transformer) for model in (replayed, direct)] == [1, 0]
 
 
 @pytest.mark.parametrize("together", [False, True], ids=["accumulated", "two forward passes"])
@@ -154,7 +154,7 @@ def test_a_users_own_code_runs_eagerly(device, own):
     else:
         model.__class__ = OwnDetector
     model(**batch(model), mode="loss")
-    assert not len(model.graphs["transformer"])
+    assert not len(model.graphs.transformer)
 
 
 def test_filler_is_at_most_an_eighth_and_leaves_few_lengths():

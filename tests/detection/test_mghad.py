@@ -7,7 +7,7 @@ from mmengine import Config
 from mmengine.runner import load_checkpoint
 
 from mmhand.apis import load_config
-from mmhand.detection import CoarseFineCdnQueryGenerator, MGHADHead
+from mmhand.detection import MGHAD, CoarseFineCdnQueryGenerator, DeformableEncoder, MGHADHead
 from mmhand.detection.attention import FusedDeformableAttention
 from mmhand.detection.batched_loss import gather_targets, matching_costs
 from mmhand.engine.config_tools import walk
@@ -152,6 +152,25 @@ def test_a_users_own_loss_is_never_bypassed(own):
     plain, _ = losses_and_gradients(build(OURS))
     doubled, _ = losses_and_gradients(build(OURS, own))
     assert doubled["loss_bbox"].item() == pytest.approx(2 * plain["loss_bbox"].item(), rel=1e-4)
+
+
+class CentredEncoder(DeformableEncoder):
+    @staticmethod
+    def get_encoder_reference_points(*inputs):
+        return torch.full_like(DeformableEncoder.get_encoder_reference_points(*inputs), 0.5)
+
+
+class OwnProposals(MGHAD):
+    def gen_encoder_output_proposals(self, *inputs):
+        return super().gen_encoder_output_proposals(*inputs)
+
+
+def test_a_users_own_geometry_is_followed_or_refused():
+    plain, _ = losses_and_gradients(build(OURS))
+    centred, _ = losses_and_gradients(build(OURS, {"encoder.type": CentredEncoder}))
+    assert abs(centred["enc_loss_cls"] - plain["enc_loss_cls"]) > 1e-3
+    with pytest.raises(TypeError, match="never calls gen_encoder_output_proposals"):
+        build(OURS, {"type": OwnProposals})
 
 
 def denoiser(**options):

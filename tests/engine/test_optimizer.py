@@ -1,6 +1,9 @@
+import pytest
 import torch
 from mmengine.optim import build_optim_wrapper
 from torch import nn
+
+from mmhand.engine.transfers import OneCallLate
 
 
 def stepped(**options):
@@ -25,3 +28,9 @@ def test_merged_fused_groups_take_the_stock_steps():
     )
     assert (len(merged), len(apart), merged[0]["fused"]) == (2, 4, True)
     torch.testing.assert_close(ours, stock)
+
+
+@pytest.mark.gpu
+def test_a_late_call_gives_the_value_before():
+    late = OneCallLate(lambda number: torch.tensor(number, device="cuda"))
+    assert [late(number) for number in (1.0, 2.0, 3.0)] == [None, 1.0, 2.0]

@@ -1,6 +1,4 @@
-"""What a detector needs to run as CUDA graphs: parts that are known, and few shapes."""
-
-from collections.abc import Sequence
+"""The parts of a detector that do the same work each time, and so may run as CUDA graphs."""
 
 from mmcv.cnn import ConvModule, Linear
 from mmcv.cnn.bricks.drop import Dropout, DropPath
@@ -10,7 +8,6 @@ from mmdet.models.backbones import resnet, swin
 from mmdet.models.layers import (
     MLP,
     AdaptivePadding,
-    CdnQueryGenerator,
     DeformableDetrTransformerDecoderLayer,
     DeformableDetrTransformerEncoderLayer,
     PatchEmbed,
@@ -19,7 +16,7 @@ from mmdet.models.layers import (
 )
 from mmdet.models.necks import ChannelMapper
 from mmengine.model import ModuleList, Sequential
-from torch import Tensor, nn
+from torch import nn
 
 from mmhand.detection import attention
 from mmhand.detection.decoder import DinoDecoder, MultiDimQueryDecoder
@@ -44,18 +41,3 @@ KNOWN_PARTS = frozenset(
         *(losses.FocalLoss, losses.QualityFocalLoss, losses.L1Loss, losses.GIoULoss),
     }
 )
-
-
-def token_filler(tokens: int) -> int:
-    """How many more tokens make one of eight lengths in each doubling."""
-    return -tokens % 2 ** max(tokens.bit_length() - 4, 0)
-
-
-def with_query_filler(
-    denoising: Sequence[Tensor], generator: CdnQueryGenerator
-) -> tuple[list[Tensor], int]:
-    """The queries, anchors and mask at one length, and how many that no other sees went in front."""
-    most, real = 2 * getattr(generator, "num_dn_queries", 1), denoising[0].shape[1]
-    filler = -real % most if real else most
-    padded = [nn.functional.pad(each, (0, 0, filler, 0)) for each in denoising]
-    return [*padded[:2], nn.functional.pad(padded[2], (filler, 0), value=True)], filler
