@@ -5,6 +5,7 @@ import itertools
 import json
 import platform
 import resource
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -29,20 +30,23 @@ def measure(name: str, setting: Setting) -> dict[str, Any]:
     print(f"\n{_READY}", flush=True)
     input()
 
-    def timed(calls: int) -> float:
-        start = time.perf_counter()
-        for _ in range(calls):
+    def timed(calls: int) -> list[float]:
+        """The device is waited for only at the end, since a run does not wait between steps."""
+        clock = [time.perf_counter()]
+        for call in range(calls):
             work.run()
-        if cuda:
-            cuda.synchronize()
-        return time.perf_counter() - start
+            if cuda and call == calls - 1:
+                cuda.synchronize()
+            clock.append(time.perf_counter())
+        return [end - start for start, end in itertools.pairwise(clock)]
 
-    warm_up, steady = timed(work.warm_ups), timed(work.repeats)
+    warm_up, times = sum(timed(work.warm_ups)), timed(work.repeats)
     scopes = resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN
     peak = max(resource.getrusage(scope).ru_maxrss for scope in scopes) * 1024
     return {
         "size": work.size,
-        "seconds": steady / work.repeats,
+        "seconds": statistics.mean(times),
+        "median_seconds": statistics.median(times),
         "warm_ups": work.warm_ups,
         "warm_up_seconds": warm_up,
         "peak_gb": ((cuda and cuda.max_memory_reserved()) or peak) / 1e9,
@@ -55,7 +59,6 @@ class Side:
     def __init__(self, name: str, setting: Setting) -> None:
         command = [sys.executable, "-m", "benchmarks", name, "--device", setting.device]
         command += ["--sizes", "large" if setting.large else "small", "--side", setting.side]
-        command += ["--cuda-graphs"] * setting.cuda_graphs
         pipes: dict[str, Any] = dict.fromkeys(("stdin", "stdout"), subprocess.PIPE)
         self._side, self._printed = setting.side, ""
         self._process = subprocess.Popen(
@@ -119,15 +122,12 @@ def main() -> None:
         "--sizes", nargs="+", choices=["small", "large"], default=["small", "large"]
     )
     parser.add_argument("--out", type=Path, default=Path("work_dirs/bench"))
-    parser.add_argument("--cuda-graphs", action="store_true", help="for mmhand's detector")
     parser.add_argument("--side", help=argparse.SUPPRESS)
     args = parser.parse_args()
     if unknown := set(args.cases) - set(CASES):
         parser.error(f"no such case: {sorted(unknown)}")
     if args.side:
-        setting = Setting(
-            args.side, args.sizes == ["large"], args.device, args.out, args.cuda_graphs
-        )
+        setting = Setting(args.side, args.sizes == ["large"], args.device, args.out)
         print(f"\n{_RESULT}{json.dumps(measure(args.cases[0], setting))}")
         return
 
@@ -139,7 +139,6 @@ def main() -> None:
     device, machine = (
         subprocess.check_output([sys.executable, "-c", ask], text=True).strip().split(" ", 1)
     )
-    machine += " with CUDA graphs" * (args.cuda_graphs and device == "cuda")
     header = [
         "Work",
         "Size",
@@ -160,8 +159,7 @@ def main() -> None:
             sides = ("mmhand", *((device == "cuda" and case.gpu_baselines) or case.baselines))
             pairs = itertools.product(args.sizes, sides)
             settings = [
-                Setting(side, size == "large", device, Path(folder, size), args.cuda_graphs)
-                for size, side in pairs
+                Setting(side, size == "large", device, Path(folder, size)) for size, side in pairs
             ]
             all_sides = measure_sides(name, settings)
             for first in range(0, len(all_sides), len(sides)):

@@ -12,7 +12,6 @@ class Setting(NamedTuple):
     large: bool
     device: str
     folder: Path
-    cuda_graphs: bool = False
 
 
 class Work(NamedTuple):

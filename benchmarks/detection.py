@@ -57,9 +57,7 @@ def _config(backbone: str, setting: Setting) -> Any:
 
     data = _data(setting.folder / "frames")
     if setting.side == "mmhand":
-        cfg = load_config(f"mghad_{backbone}_12e")
-        cfg.model.cuda_graphs = setting.cuda_graphs
-        return with_data(cfg, data)
+        return with_data(load_config(f"mghad_{backbone}_12e"), data)
     if setting.device == "cuda":
         use_mmcvs_kernels()
     cfg = Config.fromfile(

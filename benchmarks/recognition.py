@@ -119,6 +119,7 @@ def _train(setting: Setting) -> Work:
     cfg.train_dataloader.update(
         num_workers=8 if on_gpu else 0, sampler={"type": "DefaultSampler", "shuffle": False}
     )
+    cfg.train_dataloader.pin_memory = on_gpu and setting.side == "mmhand"  # mmaction2's do not pin
     step = training_step(build_runner(with_data(cfg, folder), setting))
     described = "batch 2, {} and {} frames of {}x{}".format(length, length // 2, *size)
     return Work(step, described, *((40, 10) if on_gpu else (2, 1)))

@@ -39,6 +39,7 @@ test_pipeline = [dict(type="mmhand.OpenClip"), dict(_sample, test_mode=True), *_
 train_dataloader = dict(
     batch_size=2,
     num_workers=4,
+    pin_memory=True,
     worker_init_fn=dict(type="mmhand.keep_torch_seed"),
     sampler=dict(type="DefaultSampler", shuffle=True),
     # As many samples as HTT's two clips for every 256 frames.

@@ -44,6 +44,8 @@ def work_dir_of(cfg: Config) -> Path:
 
 def _run_on_cpu(cfg: Config) -> None:
     """MMEngine's mixed precision and its distributed set-up both take a GPU for granted."""
+    if cfg.get("train_dataloader"):
+        cfg.train_dataloader.pop("pin_memory", None)  # torch would warn
     if (cfg.get("optim_wrapper") or {}).get("type") == "AmpOptimWrapper":
         for_amp = ("type", "loss_scale", "dtype")
         cfg.optim_wrapper = {k: v for k, v in cfg.optim_wrapper.items() if k not in for_amp}

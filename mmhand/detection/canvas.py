@@ -1,4 +1,4 @@
-"""Runs a ResNet and its neck on a larger canvas, with the results of the images' own size.
+"""Runs a neck, and a ResNet before it, on a larger canvas, with the results of the images' own size.
 
 Training draws a new size at nearly every step, and cuDNN plans each convolution anew for each.
 A few canvas sizes are planned, and recorded as CUDA graphs, once.
@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from typing import Any
 
 import torch
-from mmdet.models.backbones import ResNet
+from mmdet.models.backbones import ResNet, SwinTransformer
 from mmdet.models.necks import ChannelMapper
 from torch import Tensor, nn
 
@@ -21,38 +21,60 @@ _STEP_PX = 128
 
 
 def suits_canvas(backbone: Any, neck: Any) -> bool:
-    """Whether the size reaches nothing but what `blind_outside` deals with."""
-    if type(backbone) is not ResNet or type(neck) is not ChannelMapper:
+    """Whether the neck can run on a canvas: its strides must divide every canvas size."""
+    if type(backbone) not in (ResNet, SwinTransformer) or type(neck) is not ChannelMapper:
         return False
-    stride = (
-        4 * math.prod(backbone.strides[: backbone.num_stages]) * 2 ** len(neck.extra_convs or ())
-    )
-    counts_batches = any(m.training for m in backbone.modules() if isinstance(m, nn.BatchNorm2d))
-    return _STEP_PX % stride == 0 and not (backbone.with_cp or counts_batches)
+    return _STEP_PX % (_strides(backbone)[-1] * 2 ** len(neck.extra_convs or ())) == 0
 
 
-def on_canvas(images: Tensor) -> list[Tensor]:
-    """The images with zeros below and to the right, and their own height and width."""
-    height, width = images.shape[2:]
-    canvas = nn.functional.pad(images, (0, -width % _STEP_PX, 0, -height % _STEP_PX))
-    return [canvas, upload((height, width), images.device)]
+def backbone_suits_canvas(backbone: Any) -> bool:
+    """Whether the size reaches nothing in it but what `blind_outside` deals with."""
+    if type(backbone) is not ResNet or backbone.with_cp:
+        return False
+    return not any(m.training for m in backbone.modules() if isinstance(m, nn.BatchNorm2d))
+
+
+def _strides(backbone: Any) -> list[int]:
+    if type(backbone) is ResNet:
+        steps = [4 * backbone.strides[0], *backbone.strides[1:]]
+    else:
+        merges = [stage.downsample.sampler for stage in backbone.stages[:-1]]
+        steps = [layer.stride[0] for layer in (backbone.patch_embed.projection, *merges)]
+    return [math.prod(steps[: stage + 1]) for stage in sorted(backbone.out_indices)]
+
+
+def canvas_size(images: Tensor) -> list[int]:
+    return [side + -side % _STEP_PX for side in images.shape[2:]]
+
+
+def on_canvas(maps: Sequence[Tensor], images: Tensor, backbone: Any = None) -> list[Tensor]:
+    """The images' height and width, then `maps` with zeros below and to the right.
+
+    `maps` is the images alone, or the features that `backbone` gave.
+    """
+    height, width = canvas_size(images)
+    padded = [
+        nn.functional.pad(x, (0, width // s - x.shape[3], 0, height // s - x.shape[2]))
+        for x, s in zip(maps, _strides(backbone) if backbone else [1])
+    ]
+    return [upload(images.shape[2:], images.device), *padded]
 
 
 def cropped(levels: Sequence[Tensor], images: Tensor) -> list[Tensor]:
     """Feature maps of the canvas, cut to the size that `images` would give."""
     height, width = images.shape[2:]
-    strides = [(height + -height % _STEP_PX) // level.shape[2] for level in levels]
+    strides = [canvas_size(images)[0] // level.shape[2] for level in levels]
     return [x[:, :, : -(-height // s), : -(-width // s)] for x, s in zip(levels, strides)]
 
 
 @contextmanager
-def blind_outside(parts: Sequence[Any], canvas: Tensor, size: Tensor) -> Iterator[None]:
+def blind_outside(parts: Sequence[Any], canvas: Sequence[int], size: Tensor) -> Iterator[None]:
     """Within this, layers that look past a cell see zeros beyond `size`, as at a real border."""
 
     @functools.cache
     def inside(rows: int) -> Tensor:
-        stride = canvas.shape[2] // rows
-        y, x = (torch.arange(0, side, stride, device=size.device) for side in canvas.shape[2:])
+        stride = canvas[0] // rows
+        y, x = (torch.arange(0, side, stride, device=size.device) for side in canvas)
         return (y[:, None] < size[0]) & (x < size[1])
 
     def blinded(layer: nn.Module, maps: Tensor) -> Tensor:

@@ -34,7 +34,7 @@ class MGHAD(DINO):
 
     Args:
         fast_backbone: False leaves the backbone exactly as mmdet builds it.
-        cuda_graphs: on a GPU, replay recorded kernels and match there; see docs/performance.md.
+        cuda_graphs: False launches every kernel from Python, and matches on the host.
     """
 
     def __init__(
@@ -42,7 +42,7 @@ class MGHAD(DINO):
         *,
         dn_cfg: dict[str, Any],
         fast_backbone: bool = True,
-        cuda_graphs: bool = False,
+        cuda_graphs: bool = True,
         **stock_options: Any,
     ) -> None:
         placeholder = {"group_cfg": {"num_dn_queries": 1}}

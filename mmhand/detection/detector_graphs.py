@@ -7,7 +7,14 @@ import torch
 from mmdet.models.layers import CdnQueryGenerator
 from torch import Tensor, nn
 
-from mmhand.detection.canvas import blind_outside, cropped, on_canvas, suits_canvas
+from mmhand.detection.canvas import (
+    backbone_suits_canvas,
+    blind_outside,
+    canvas_size,
+    cropped,
+    on_canvas,
+    suits_canvas,
+)
 from mmhand.detection.known_parts import KNOWN_PARTS
 from mmhand.detection.tokens import as_tokens, level_sizes
 from mmhand.engine.graphs import Graphs
@@ -47,18 +54,27 @@ class DetectorGraphs:
     def extract_feat(
         self, detector: Any, extract: Callable[[Tensor], Sequence[Tensor]], images: Tensor
     ) -> Sequence[Tensor] | None:
-        parts = detector.backbone, getattr(detector, "neck", None)
-        stretch = self._stretch(detector, images, *parts)
+        backbone, neck = detector.backbone, getattr(detector, "neck", None)
+        if not detector.training:
+            stretch = self._stretch(detector, images, backbone, neck)
+            if stretch and not torch.is_grad_enabled():
+                return self.backbone(extract, [images], stretch)
+            return None
+        if not (can_replay(images) and suits_canvas(backbone, neck)):
+            return None
+        whole = backbone_suits_canvas(backbone)
+        parts = [backbone, neck] if whole else [neck]
+        if (stretch := self._stretch(detector, images, *parts)) is None:
+            return None
 
-        def on_any_size(canvas: Tensor, size: Tensor) -> Sequence[Tensor]:
-            with blind_outside(parts, canvas, size):
-                return extract(canvas)
+        def on_any_size(size: Tensor, *maps: Tensor) -> Sequence[Tensor]:
+            with blind_outside(parts, canvas_size(images), size):
+                return extract(*maps) if whole else neck(maps)
 
-        if stretch and detector.training and suits_canvas(*parts):
-            return cropped(self.canvas(on_any_size, on_canvas(images), stretch), images)
-        if stretch and not (detector.training or torch.is_grad_enabled()):
-            return self.backbone(extract, [images], stretch)
-        return None
+        inputs = (
+            on_canvas([images], images) if whole else on_canvas(backbone(images), images, backbone)
+        )
+        return cropped(self.canvas(on_any_size, inputs, stretch), images)
 
     def forward_transformer(
         self, detector: Any, levels: Sequence[Tensor], samples: Any

@@ -1,9 +1,11 @@
 """DINO's encoder on the fused operator."""
 
+import functools
 from typing import Any
 
 from mmdet.models.layers import DeformableDetrTransformerEncoder
-from torch import Tensor
+from torch import Tensor, nn
+from torch.utils.checkpoint import checkpoint
 
 from mmhand.detection.attention import FusedDeformableAttention
 from mmhand.detection.tokens import TokenGrid
@@ -12,6 +14,18 @@ from mmhand.registry import MODELS
 
 @MODELS.register_module()
 class DeformableEncoder(DeformableDetrTransformerEncoder):
+    """Takes the stock arguments.
+
+    Args:
+        recompute: keep only each layer's input, and run the layer again for its gradients.
+    """
+
+    def __init__(self, *, recompute: bool = False, **stock_options: Any) -> None:
+        super().__init__(**stock_options)
+        self.recompute = recompute
+        if recompute and any(isinstance(m, nn.Dropout) and m.p for m in self.modules()):
+            raise ValueError("the encoder cannot have both `recompute` and dropout")
+
     def _init_layers(self) -> None:
         super()._init_layers()
         for layer in self.layers:
@@ -24,5 +38,10 @@ class DeformableEncoder(DeformableDetrTransformerEncoder):
         else:
             points = own_points(grid.shapes, grid.valid_ratios, query.device)
         for layer in self.layers:
-            query = layer(query=query, reference_points=points, **inputs)
+            run = functools.partial(layer, reference_points=points, **inputs)
+            if self.recompute and query.requires_grad:
+                # A CUDA graph cannot save the generator's state; hence no dropout.
+                query = checkpoint(run, query, use_reentrant=False, preserve_rng_state=False)
+            else:
+                query = run(query)
         return query

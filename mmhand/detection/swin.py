@@ -1,5 +1,6 @@
 """mmdet's Swin on fused attention, with the stock parameters and names."""
 
+import contextlib
 import functools
 from typing import Any
 
@@ -11,7 +12,7 @@ from mmdet.models.backbones.swin import (
     SwinTransformer,
     WindowMSA,
 )
-from torch import Tensor
+from torch import Tensor, nn
 
 from mmhand.engine.precision import as_autocast_would
 
@@ -38,6 +39,14 @@ def _window_layout(
     )
     wrapped = (2 * y[:, None, :, None] + x[:, None]).view(-1, 1, 1, size**2)
     return down * across, places.flatten(), wrapped != wrapped.transpose(2, 3)
+
+
+def _without_cudnn(tensor: Tensor) -> contextlib.AbstractContextManager[Any]:
+    """cuDNN's attention takes a tenth of a second to plan for each new number of windows."""
+    if not tensor.is_cuda or not hasattr(nn, "attention"):  # older torches never choose it
+        return contextlib.nullcontext()
+    kinds = nn.attention.SDPBackend
+    return nn.attention.sdpa_kernel([kinds.EFFICIENT_ATTENTION, kinds.MATH])
 
 
 class _MapShape(tuple[int, int]):
@@ -69,7 +78,8 @@ class FusedWindowAttention(ShiftWindowMSA):
             bias = torch.add(bias, apart, alpha=-100)
             bias = bias.expand(batch, *bias.shape).flatten(0, 1)
         dropout = own.attn_drop.p if self.training else 0.0
-        attended = F.scaled_dot_product_attention(q, k, v, bias, dropout, scale=own.scale)
+        with _without_cudnn(q):
+            attended = F.scaled_dot_product_attention(q, k, v, bias, dropout, scale=own.scale)
         attended = attended.transpose(1, 2).reshape(batch, -1, dim).index_select(1, places)
         return self.drop(own.proj_drop(own.proj(attended)))
 

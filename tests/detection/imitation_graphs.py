@@ -65,7 +65,7 @@ def imitate_graphs(monkeypatch):
         (torch.cuda, "synchronize", lambda: None),
         (torch.cuda, "graph_pool_handle", object),
         (torch._C, "_cuda_clearCublasWorkspaces", lambda: None),
-        (torch.random, "fork_rng", lambda _: fork_rng([])),
+        (torch.random, "fork_rng", lambda devices, **options: fork_rng([], **options)),
         (graphs, "_side_stream", lambda _: stream),
         (detector_graphs, "can_replay", lambda _: True),
         (head, "can_replay", lambda _: True),

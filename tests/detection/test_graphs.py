@@ -20,7 +20,7 @@ from tests.detection.models import (
     build,
 )
 
-GRAPHS, EAGER = {"cuda_graphs": True}, {"cuda_graphs": False}
+EAGER = {"cuda_graphs": False}
 BATCHES = [
     {},
     {"counts": (0, 3), "sizes": [(96, 130)] * 2},
@@ -41,9 +41,7 @@ def device(request, monkeypatch):
 
 
 def pair(device, *changes):
-    return [
-        build(OURS, NEW_DECODER, NEW_DENOISER, *changes, own).to(device) for own in (GRAPHS, EAGER)
-    ]
+    return [build(OURS, NEW_DECODER, NEW_DENOISER, *changes, own).to(device) for own in ({}, EAGER)]
 
 
 def test_training_is_the_eager_one_as_sizes_and_weights_change(device):
@@ -56,6 +54,14 @@ def test_training_is_the_eager_one_as_sizes_and_weights_change(device):
     assert 0 < len(graphed.graphs.transformer) <= 4
     assert 0 < len(graphed.graphs.canvas) <= 3
     assert len(graphed.bbox_head.graphs)
+
+
+def test_swin_with_a_recomputed_encoder_trains_as_the_plain_one(device):
+    graphed = build(OURS, SWIN, {"encoder.recompute": True, "backbone.with_cp": True}).to(device)
+    eager = build(OURS, SWIN, EAGER, {"fast_backbone": False}, weights_of=graphed).to(device)
+    for images in BATCHES[:3]:
+        assert_same_training(graphed, eager, **images)
+    assert len(graphed.graphs.canvas) and len(graphed.graphs.transformer)
 
 
 @pytest.mark.parametrize("backbone", [{}, SWIN], ids=["resnet", "swin"])
@@ -77,7 +83,7 @@ def test_predictions_are_the_eager_ones_and_outlive_the_next(device, backbone):
 def test_it_is_stock_dino_on_a_gpu_too(monkeypatch):
     monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
     dino = build()
-    ours = build(OURS, GRAPHS, weights_of=dino).cuda()
+    ours = build(OURS, weights_of=dino).cuda()
     for images in BATCHES[:3]:
         assert_same_training(ours, dino.cuda(), **images)
     assert len(ours.graphs.transformer)
