@@ -54,7 +54,8 @@ class DetectorGraphs:
     def extract_feat(
         self, detector: Any, extract: Callable[[Tensor], Sequence[Tensor]], images: Tensor
     ) -> Sequence[Tensor] | None:
-        backbone, neck = detector.backbone, getattr(detector, "neck", None)
+        backbone = detector.backbone
+        neck: Any = getattr(detector, "neck", None)
         if not detector.training:
             stretch = self._stretch(detector, images, backbone, neck)
             if stretch and not torch.is_grad_enabled():
