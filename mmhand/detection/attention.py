@@ -8,7 +8,7 @@ from mmcv.cnn.bricks.transformer import MultiheadAttention
 from mmcv.ops import MultiScaleDeformableAttention
 from torch import Tensor
 
-from mmhand.engine.precision import as_autocast_would
+from mmhand.engine.precision import CPU_HAS_AMX, as_autocast_would
 from mmhand.ops import deformable_attention
 
 
@@ -58,6 +58,19 @@ class FusedDeformableAttention(MultiScaleDeformableAttention):
         return query + self.dropout(self.output_proj(sampled))
 
 
+def attend(q: Tensor, k: Tensor, v: Tensor, may_look: Tensor | None, dropout: float) -> Tensor:
+    """``scaled_dot_product_attention``, or plain products where they take half its time.
+
+    On a CPU without AMX, torch's fused kernel gains next to nothing from bf16.
+    """
+    if q.is_cuda or q.dtype != torch.bfloat16 or CPU_HAS_AMX:
+        return F.scaled_dot_product_attention(q, k, v, may_look, dropout)
+    logits = (q * q.shape[-1] ** -0.5) @ k.mT
+    if may_look is not None:
+        logits = logits.where(may_look, -torch.inf)
+    return F.dropout(logits.softmax(-1), dropout) @ v
+
+
 class FusedSelfAttention(MultiheadAttention):
     """The decoder's self-attention, batch first, with the denoising queries in front."""
 
@@ -77,11 +90,9 @@ class FusedSelfAttention(MultiheadAttention):
 
         dropout = self.attn.dropout if self.training else 0.0
         first = 0 if attn_mask is None else len(attn_mask)
-        attended = F.scaled_dot_product_attention(
-            q[:, :, first:], k[:, :, first:], v[:, :, first:], dropout_p=dropout
-        )
+        attended = attend(q[:, :, first:], k[:, :, first:], v[:, :, first:], None, dropout)
         if first:
-            denoising = F.scaled_dot_product_attention(q[:, :, :first], k, v, attn_mask, dropout)
+            denoising = attend(q[:, :, :first], k, v, attn_mask, dropout)
             attended = torch.cat([denoising, attended], 2)
         out = self.attn.out_proj(attended.transpose(1, 2).flatten(2))
         return query + self.dropout_layer(self.proj_drop(out))

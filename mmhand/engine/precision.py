@@ -14,14 +14,15 @@ from mmhand.registry import HOOKS
 Precision = Literal["auto", "bf16", "fp32"]
 
 _CAN_ASK_AUTOCAST = torch.__version__ >= "2.4"
+CPU_HAS_AMX: bool = getattr(torch.cpu, "_is_amx_tile_supported", bool)()
 
 
 def has_fast_bf16(device: torch.device) -> bool:
     """Whether bf16 runs in hardware. Emulated, it is many times slower than fp32."""
     if device.type == "cuda":
         return torch.cuda.get_device_capability(device)[0] >= 8
-    checks = ("_is_avx512_bf16_supported", "_is_amx_tile_supported")
-    return device.type == "cpu" and any(getattr(torch.cpu, name, bool)() for name in checks)
+    has_avx512_bf16 = getattr(torch.cpu, "_is_avx512_bf16_supported", bool)()
+    return device.type == "cpu" and (has_avx512_bf16 or CPU_HAS_AMX)
 
 
 def uses_bf16(precision: Precision, device: torch.device) -> bool:

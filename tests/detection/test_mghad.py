@@ -8,7 +8,7 @@ from mmengine.runner import load_checkpoint
 
 from mmhand.apis import load_config
 from mmhand.detection import MGHAD, CoarseFineCdnQueryGenerator, DeformableEncoder, MGHADHead
-from mmhand.detection.attention import FusedDeformableAttention
+from mmhand.detection.attention import FusedDeformableAttention, attend
 from mmhand.detection.batched_loss import gather_targets, matching_costs
 from mmhand.engine.config_tools import walk
 from mmhand.engine.precision import run_in_bf16
@@ -116,6 +116,23 @@ def test_bf16_stays_close_to_fp32_and_keeps_boxes_exact():
     boxes = model.eval()(**batch(model), mode="predict")[0].pred_instances.bboxes
     assert boxes.dtype == torch.float32
     assert not torch.is_autocast_enabled("cpu")
+
+
+@pytest.mark.parametrize("masked", [False, True])
+def test_the_cpus_bf16_attention_matches_torchs_in_fp64(monkeypatch, masked):
+    monkeypatch.setattr("mmhand.detection.attention.CPU_HAS_AMX", False)
+    torch.manual_seed(0)
+    q, k, v, grad = (torch.randn(2, 4, n, 32).bfloat16() for n in (20, 50, 50, 20))
+    may_look = torch.rand(20, 50) < 0.5 if masked else None
+
+    def results(function, dtype):
+        inputs = [each.to(dtype).requires_grad_() for each in (q, k, v)]
+        out = function(*inputs, may_look, 0.0)
+        return out, *torch.autograd.grad(out, inputs, grad.to(dtype))
+
+    exact = results(torch.nn.functional.scaled_dot_product_attention, torch.float64)
+    for found, expected in zip(results(attend, torch.bfloat16), exact):
+        assert (found - expected).norm() < 0.01 * expected.norm()
 
 
 def test_matching_costs_are_finite_at_extreme_logits():
