@@ -78,7 +78,9 @@ def read_coco(path: Path, content: Any = None) -> FrameSet:
         info.get("mmhand_format", FORMAT_VERSION) if isinstance(info, dict) else FORMAT_VERSION
     )
     if version != FORMAT_VERSION:
-        raise InputError(f"{path}: its format is {version}, and this mmhand reads {FORMAT_VERSION}")
+        raise InputError(
+            f"{path}: its format is {version!r}, and this mmhand reads {FORMAT_VERSION}"
+        )
 
     result = FrameSet(path)
     names: dict[str, str] = {}

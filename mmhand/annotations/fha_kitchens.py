@@ -28,11 +28,11 @@ _OPTIONAL_COLUMNS = (*_PART_COLUMNS, "timestamp", "clip_name", "action_verb trip
 
 _NOTHING = frozenset({"", "none", "null", "n/a", "na", "nan", "-", "[]", "{}"})
 _BOX_KEYS = ("x", "y", "width", "height")
-_USUAL_BOX = re.compile(r"\{" + ", ".join(rf"'{key}': ([^,}}]*)" for key in _BOX_KEYS) + r"\}")
+_BOX_LAYOUT = r"\{" + ", ".join(f"'{key}': %s" for key in _BOX_KEYS) + r"\}"
+_USUAL_BOX = re.compile(_BOX_LAYOUT % (("([^,}]*)",) * 4))
+_DECIMAL = r"[0-9]{1,9}\.[0-9]*"
 # Plainly a box with area. Parsing 17-digit numbers is most of the time that a large file takes.
-_SOUND_BOX = re.compile(
-    r"\{'x': N, 'y': N, 'width': (?!0)N, 'height': (?!0)N\}".replace("N", r"[0-9]{1,9}\.[0-9]*")
-)
+_SOUND_BOX = re.compile(_BOX_LAYOUT % (_DECIMAL, _DECIMAL, f"(?!0){_DECIMAL}", f"(?!0){_DECIMAL}"))
 _PATH_MARK = re.compile(r"[/\\\0]")
 _BOX_ITEM = re.compile(r"""['"]?(\w+)['"]? ?: ?([-+.\w]+)""")
 

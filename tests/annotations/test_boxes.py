@@ -99,6 +99,7 @@ def test_tasks_with_the_same_frame_names_stay_apart(cli, tmp_path):
     ("key", "change", "cause"),
     [
         ("annotations", {"bbox": [1, 2, 3]}, "annotations[0]: its bbox is not"),
+        ("annotations", {"bbox": [1, 2, None, 4]}, "annotations[0]: has null where a value"),
         ("annotations", {"category_id": 5}, "its category_id 5 is not in the file"),
         ("annotations", {"attributes": {"subject": "knife", "verb": "cut"}}, "has no object"),
         ("annotations", {"attributes": {"rotation": 30}}, "is rotated"),
