@@ -20,7 +20,7 @@ model = dict(
         with_cp=True,
     ),
     neck=dict(in_channels=[192, 384, 768, 1536], num_outs=5),
-    encoder=dict(recompute=True, layer_cfg=dict(self_attn_cfg=dict(num_levels=5))),
+    encoder=dict(layer_cfg=dict(self_attn_cfg=dict(num_levels=5))),
     decoder=dict(layer_cfg=dict(cross_attn_cfg=dict(num_levels=5))),
 )
 train_dataloader = dict(batch_size=1)
