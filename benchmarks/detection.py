@@ -80,7 +80,7 @@ def _train(backbone: str, setting: Setting) -> Work:
         scale = (1333, 750) if setting.large else (640, 360)
         cfg.train_dataloader.dataset.pipeline[3] = {"type": "Resize", "scale": scale}
         size = "batch {}, {}x{}".format(batch, *scale)
-    steps = (2, 1) if not on_gpu else (40, 40) if setting.large else (20, 6)
+    steps = (4, 1) if not on_gpu else (40, 40) if setting.large else (20, 6)
     return Work(training_step(build_runner(cfg, setting)), size, *steps)
 
 
@@ -97,7 +97,7 @@ def _infer(setting: Setting) -> Work:
         with torch.autocast(setting.device, enabled=setting.side == "stock --amp"):
             model.test_step(batch)[0].pred_instances.scores.cpu()
 
-    return Work(run, "{}x{}".format(*scale), *((50, 10) if setting.device == "cuda" else (2, 1)))
+    return Work(run, "{}x{}".format(*scale), *((50, 10) if setting.device == "cuda" else (6, 1)))
 
 
 def _attention(setting: Setting) -> Work:

@@ -122,7 +122,7 @@ def _train(setting: Setting) -> Work:
     cfg.train_dataloader.pin_memory = on_gpu and setting.side == "mmhand"  # mmaction2's do not pin
     step = training_step(build_runner(with_data(cfg, folder), setting))
     described = "batch 2, {} and {} frames of {}x{}".format(length, length // 2, *size)
-    return Work(step, described, *((40, 10) if on_gpu else (2, 1)))
+    return Work(step, described, *((40, 10) if on_gpu else (4, 1) if setting.large else (20, 2)))
 
 
 def _load(setting: Setting) -> Work:
