@@ -47,11 +47,11 @@ def join_regions(
         if scores[i] >= min(_PARTNER_SCORE, score_threshold)
     ]
     kinds = {index: region_of(names[index]) or names[index] for index in order}
-    same_box = box_ious(boxes, boxes) >= _SAME_BOX_IOU
     regions = []
     while order and scores[order[0]] >= score_threshold:
         lead = order[0]
-        group = [i for i in order if i == lead or (kinds[i] == kinds[lead] and same_box[lead, i])]
+        same_box = box_ious(boxes[[lead]], boxes)[0] >= _SAME_BOX_IOU
+        group = [i for i in order if i == lead or (kinds[i] == kinds[lead] and same_box[i])]
         order = [i for i in order if i not in group]
         coarse = next((i for i in group if names[i] in REGIONS), None)
         fine = next((i for i in group if names[i] not in REGIONS), None)

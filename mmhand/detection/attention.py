@@ -11,6 +11,9 @@ from torch import Tensor
 from mmhand.engine.precision import CPU_HAS_AMX, as_autocast_would
 from mmhand.ops import deformable_attention
 
+# Larger blocks leave the cache, and fragment the heap.
+_LOGITS_AT_ONCE = 2**23
+
 
 class FusedDeformableAttention(MultiScaleDeformableAttention):
     """Batch first. Sampling positions stay in fp32 whatever the precision of the values."""
@@ -65,10 +68,15 @@ def attend(q: Tensor, k: Tensor, v: Tensor, may_look: Tensor | None, dropout: fl
     """
     if q.is_cuda or q.dtype != torch.bfloat16 or CPU_HAS_AMX:
         return F.scaled_dot_product_attention(q, k, v, may_look, dropout)
-    logits = (q * q.shape[-1] ** -0.5) @ k.mT
-    if may_look is not None:
-        logits = logits.where(may_look, -torch.inf)
-    return F.dropout(logits.softmax(-1), dropout) @ v
+
+    def plainly(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
+        logits = (q * q.shape[-1] ** -0.5) @ k.mT
+        if may_look is not None:
+            logits = logits.where(may_look, -torch.inf)
+        return F.dropout(logits.softmax(-1), dropout) @ v
+
+    heads = max(_LOGITS_AT_ONCE // (len(q) * q.shape[2] * k.shape[2]), 1)
+    return torch.cat([*map(plainly, *(each.split(heads, 1) for each in (q, k, v)))], 1)
 
 
 class FusedSelfAttention(MultiheadAttention):

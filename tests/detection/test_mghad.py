@@ -121,6 +121,7 @@ def test_bf16_stays_close_to_fp32_and_keeps_boxes_exact():
 @pytest.mark.parametrize("masked", [False, True])
 def test_the_cpus_bf16_attention_matches_torchs_in_fp64(monkeypatch, masked):
     monkeypatch.setattr("mmhand.detection.attention.CPU_HAS_AMX", False)
+    monkeypatch.setattr("mmhand.detection.attention._LOGITS_AT_ONCE", 6000)  # three heads, then one
     torch.manual_seed(0)
     q, k, v, grad = (torch.randn(2, 4, n, 32).bfloat16() for n in (20, 50, 50, 20))
     may_look = torch.rand(20, 50) < 0.5 if masked else None
