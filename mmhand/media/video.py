@@ -259,7 +259,7 @@ def _decode_for(
 
 def _orientation(frame: av.VideoFrame) -> tuple[bool, tuple[int, int]]:
     """Whether to swap rows with columns, and then the step (1 or -1) along rows and columns."""
-    matrix = frame.side_data.get("DISPLAYMATRIX")
+    matrix: Any = frame.side_data.get("DISPLAYMATRIX")  # a buffer, whatever its stubs say
     if matrix is None:
         return False, (1, 1)
     # It maps (x, y) to (a x + c y, b x + d y), which covers quarter turns and mirrors alike.
