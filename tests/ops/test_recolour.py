@@ -13,11 +13,7 @@ shifts = st.integers(-25, 25)
     [
         ("cpu", torch.float32),
         ("cpu", torch.float64),  # the GPU's path
-        pytest.param(
-            "cuda",
-            torch.float32,
-            marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU"),
-        ),
+        pytest.param("cuda", torch.float32, marks=pytest.mark.gpu),
     ],
 )
 @given(down=shifts, right=shifts)
