@@ -27,9 +27,11 @@ def describe(error: Exception) -> str:
     """The cause to report when a JSON entry is not what its format promises."""
     if isinstance(error, KeyError):
         return f"has no {error}"
+    if isinstance(error, ValueError):
+        return str(error)
     if "NoneType" in str(error):
         return "has null where a value is needed"
-    return str(error) if isinstance(error, ValueError) else f"is malformed ({error})"
+    return f"is malformed ({error})"
 
 
 # What reading a field of the wrong type or shape raises.
