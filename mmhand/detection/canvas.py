@@ -15,6 +15,7 @@ from mmdet.models.backbones import ResNet, SwinTransformer
 from mmdet.models.necks import ChannelMapper
 from torch import Tensor, nn
 
+from mmhand.detection.swin import FusedSwinStage
 from mmhand.engine.transfers import upload
 
 _STEP_PX = 128
@@ -29,8 +30,11 @@ def suits_canvas(backbone: Any, neck: Any) -> bool:
 
 def backbone_suits_canvas(backbone: Any) -> bool:
     """Whether the size reaches nothing in it but what `blind_outside` deals with."""
-    if type(backbone) is not ResNet or backbone.with_cp:
+    if any(getattr(layer, "with_cp", False) for layer in backbone.modules()):
         return False
+    if type(backbone) is SwinTransformer:
+        is_fused = all(type(stage) is FusedSwinStage for stage in backbone.stages)
+        return is_fused and not backbone.use_abs_pos_embed
     return not any(m.training for m in backbone.modules() if isinstance(m, nn.BatchNorm2d))
 
 
@@ -77,7 +81,9 @@ def blind_outside(parts: Sequence[Any], canvas: Sequence[int], size: Tensor) -> 
         y, x = (torch.arange(0, side, stride, device=size.device) for side in canvas)
         return (y[:, None] < size[0]) & (x < size[1])
 
-    def blinded(layer: nn.Module, maps: Tensor) -> Tensor:
+    def blinded(layer: nn.Module, maps: Tensor, *shape: tuple[int, int]) -> Any:
+        if isinstance(layer, FusedSwinStage):
+            return FusedSwinStage.forward(layer, maps, shape[0], inside(shape[0][0]))
         mask = inside(maps.shape[2])
         if not isinstance(layer, nn.GroupNorm):
             # Max pooling follows a ReLU, so zeros never win.
@@ -94,7 +100,8 @@ def blind_outside(parts: Sequence[Any], canvas: Sequence[int], size: Tensor) -> 
         layer
         for part in parts
         for layer in part.modules()
-        if isinstance(layer, nn.GroupNorm) or getattr(layer, "padding", 0) not in (0, (0, 0))
+        if isinstance(layer, nn.GroupNorm | FusedSwinStage)
+        or getattr(layer, "padding", 0) not in (0, (0, 0))
     ]
     for layer in layers:
         layer.forward = functools.partial(blinded, layer)
