@@ -106,7 +106,8 @@ def _load_url(
     return safe_load(path, map_location)
 
 
-def _load_local(filename: str, map_location: Any) -> Any:
+def load_from_local(filename: str, map_location: Any) -> Any:
+    """MMEngine logs the end of this name as the backend's."""
     return safe_load(os.path.expanduser(filename), map_location)
 
 
@@ -124,8 +125,8 @@ def _saving_atomically(stock_save: Callable[..., None]) -> Callable[..., None]:
 
 
 def load_without_running_code(module: ModuleType) -> str:
-    module.CheckpointLoader.register_scheme("", _load_local, force=True)
-    vars(module).update(load_from_local=_load_local, load_url=_load_url)
+    module.CheckpointLoader.register_scheme("", load_from_local, force=True)
+    vars(module).update(load_from_local=load_from_local, load_url=_load_url)
     vars(module)["save_checkpoint"] = _saving_atomically(module.save_checkpoint)
     return "loads checkpoints as plain data, and saves them whole or not at all"
 

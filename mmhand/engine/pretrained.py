@@ -24,7 +24,7 @@ def load_from_hub(filename: str, map_location: Any = None) -> dict[str, Any]:
 
 
 @CheckpointLoader.register_scheme(prefixes=("mmdet::", "mmaction::"), force=True)
-def load_published(filename: str, map_location: Any = None) -> dict[str, Any]:
+def load_from_metafile(filename: str, map_location: Any = None) -> dict[str, Any]:
     """``mmdet::CONFIG`` is the checkpoint that the host's metafile lists for that config."""
     return CheckpointLoader.load_checkpoint(published_url(filename), map_location)
 
