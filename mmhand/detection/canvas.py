@@ -15,7 +15,6 @@ from mmdet.models.backbones import ResNet, SwinTransformer
 from mmdet.models.necks import ChannelMapper
 from torch import Tensor, nn
 
-from mmhand.detection.swin import FusedSwinStage
 from mmhand.engine.transfers import upload
 
 _STEP_PX = 128
@@ -30,11 +29,8 @@ def suits_canvas(backbone: Any, neck: Any) -> bool:
 
 def backbone_suits_canvas(backbone: Any) -> bool:
     """Whether the size reaches nothing in it but what `blind_outside` deals with."""
-    if any(getattr(layer, "with_cp", False) for layer in backbone.modules()):
+    if type(backbone) is not ResNet or backbone.with_cp:
         return False
-    if type(backbone) is SwinTransformer:
-        is_fused = all(type(stage) is FusedSwinStage for stage in backbone.stages)
-        return is_fused and not backbone.use_abs_pos_embed
     return not any(m.training for m in backbone.modules() if isinstance(m, nn.BatchNorm2d))
 
 
@@ -81,9 +77,7 @@ def blind_outside(parts: Sequence[Any], canvas: Sequence[int], size: Tensor) -> 
         y, x = (torch.arange(0, side, stride, device=size.device) for side in canvas)
         return (y[:, None] < size[0]) & (x < size[1])
 
-    def blinded(layer: nn.Module, maps: Tensor, *shape: tuple[int, int]) -> Any:
-        if isinstance(layer, FusedSwinStage):
-            return FusedSwinStage.forward(layer, maps, shape[0], inside(shape[0][0]))
+    def blinded(layer: nn.Module, maps: Tensor) -> Tensor:
         mask = inside(maps.shape[2])
         if not isinstance(layer, nn.GroupNorm):
             # Max pooling follows a ReLU, so zeros never win.
@@ -100,8 +94,7 @@ def blind_outside(parts: Sequence[Any], canvas: Sequence[int], size: Tensor) -> 
         layer
         for part in parts
         for layer in part.modules()
-        if isinstance(layer, nn.GroupNorm | FusedSwinStage)
-        or getattr(layer, "padding", 0) not in (0, (0, 0))
+        if isinstance(layer, nn.GroupNorm) or getattr(layer, "padding", 0) not in (0, (0, 0))
     ]
     for layer in layers:
         layer.forward = functools.partial(blinded, layer)
