@@ -74,7 +74,7 @@ def _checkpoint(config: str, setting: Setting) -> Path:
 
     from mmhand.apis import load_config, with_classes
     from mmhand.engine.checkpoints import describe_model
-    from mmhand.engine.pretrained import skip_initial_weights
+    from mmhand.recipes.pretrained import skip_initial_weights
 
     cfg, path = with_classes(load_config(config), _LABELS), setting.folder / f"{config}.pth"
     skip_initial_weights(cfg.model)
@@ -93,11 +93,11 @@ def _predict(config: str, setting: Setting) -> Work:
     import torch
 
     from mmhand import apis
-    from mmhand.answers.sources import Source
     from mmhand.apis.videos import VideoOptions, analyse_video
     from mmhand.media.poses import load_poses
     from mmhand.media.video import open_video
     from mmhand.reports.page import write_results_page
+    from mmhand.results.sources import Source
 
     seconds = 30 if setting.large else 6
     path = panning_video(setting.folder / f"watch-{seconds}.mp4", (640, 480), seconds)

@@ -10,7 +10,7 @@ import numpy as np
 from benchmarks.case import Case, Setting, Work
 from benchmarks.mmcv_cuda import use_mmcvs_kernels
 from benchmarks.runners import build_runner, training_step
-from mmhand.annotations.coco import write_coco
+from mmhand.annotations.readers.coco import write_coco
 from mmhand.annotations.records import Frame, Region
 from mmhand.files import atomic_path
 from mmhand.labels.triplets import REGIONS
@@ -53,7 +53,7 @@ def _config(backbone: str, setting: Setting) -> Any:
     from mmengine import Config
 
     from mmhand.apis import load_config, with_data
-    from mmhand.apis.configs import datasets_in
+    from mmhand.recipes.data import datasets_in
 
     data = _data(setting.folder / "frames")
     if setting.side == "mmhand":

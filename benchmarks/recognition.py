@@ -10,7 +10,7 @@ from benchmarks.runners import build_runner, training_step
 from mmhand.files import write_csv
 from mmhand.media.poses import Poses
 from mmhand.media.writer import video_writer
-from mmhand.synthetic import canvas
+from mmhand.synthetic import painting
 from mmhand.synthetic.hand import estimated, facing, hand_joints, twisted
 
 _FPS = 30
@@ -25,7 +25,9 @@ def twisting_hands(seconds: float) -> Poses:
         for left in (True, False)
     ]
     joints = np.stack([hand + circling for hand in hands], 1)
-    return estimated(joints, canvas.project(joints), _FPS, canvas.SIZE, np.random.default_rng(0))
+    return estimated(
+        joints, painting.project(joints), _FPS, painting.SIZE, np.random.default_rng(0)
+    )
 
 
 def panning_video(path: Path, size: tuple[int, int], seconds: float) -> Path:
@@ -64,7 +66,7 @@ def _train(setting: Setting) -> Work:
     from mmengine.registry import TRANSFORMS
 
     from mmhand.apis import load_config, with_data
-    from mmhand.apis.settings import with_plain_path
+    from mmhand.recipes.precision_flags import with_plain_path
 
     on_gpu = setting.device == "cuda"
     length, size = (128 if on_gpu else 32, (480, 270)) if setting.large else (16, (240, 136))

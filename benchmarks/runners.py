@@ -14,7 +14,7 @@ def build_runner(cfg: Any, setting: Setting) -> Any:
         os.environ["CUDA_VISIBLE_DEVICES"] = ""
     from mmengine.runner import Runner
 
-    from mmhand.engine.pretrained import skip_initial_weights
+    from mmhand.recipes.pretrained import skip_initial_weights
 
     skip_initial_weights(cfg.model)
     cfg.update(work_dir=str(setting.folder / "run"), log_level="ERROR", load_from=None)

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from mmhand.media.poses import Poses
-from mmhand.synthetic import canvas
+from mmhand.synthetic import painting
 from mmhand.synthetic.hand import facing, hand_joints, twisted
 
 ROOT = Path(__file__).parents[1]
@@ -56,6 +56,6 @@ def turning_hand(angles, *, left=False, heading=0.4, curl=0.5):
 
 def as_poses(keypoints_3d, *, fps=30.0, zoom=1.0):
     frames = len(keypoints_3d)
-    size = (round(canvas.SIZE[0] * zoom), round(canvas.SIZE[1] * zoom))
-    pixels = canvas.project(keypoints_3d) * zoom
+    size = (round(painting.SIZE[0] * zoom), round(painting.SIZE[1] * zoom))
+    pixels = painting.project(keypoints_3d) * zoom
     return Poses(keypoints_3d, pixels, np.ones((frames, 2)), np.arange(frames) / fps, size, "test")

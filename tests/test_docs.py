@@ -7,7 +7,7 @@ import shutil
 import pytest
 from mmengine import load
 
-from mmhand.apis.tables import load_tables
+from mmhand.experiments.paper_tables import load_tables
 from tests.docs import code_blocks
 from tests.helpers import ROOT, read_rows, write_rows
 

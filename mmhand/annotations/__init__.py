@@ -1,1 +1,1 @@
-"""One reader for each outside format, the checks, and `prepare`."""
+"""Annotations of every format as one kind of record, their checks, their splits, and `prepare`."""

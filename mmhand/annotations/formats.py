@@ -3,19 +3,19 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from mmhand.annotations import ego_bi, fpha, h2o
-from mmhand.annotations.clip_list import read_clip_list
-from mmhand.annotations.coco import read_coco
-from mmhand.annotations.elan import read_elan
-from mmhand.annotations.fha_kitchens import read_fha_csv, read_vocabulary
 from mmhand.annotations.json_files import read_json
-from mmhand.annotations.label_studio import (
+from mmhand.annotations.readers import ego_bi, fpha, h2o
+from mmhand.annotations.readers.clip_list import read_clip_list
+from mmhand.annotations.readers.coco import read_coco
+from mmhand.annotations.readers.elan import read_elan
+from mmhand.annotations.readers.fha_kitchens import read_fha_csv, read_vocabulary
+from mmhand.annotations.readers.label_studio import (
     has_boxes,
     read_label_studio_boxes,
     read_label_studio_ranges,
 )
 from mmhand.annotations.records import ClipSet, FrameSet, PoseSource
-from mmhand.annotations.tables import TABLE_SUFFIXES, MissingColumns
+from mmhand.annotations.spreadsheets import TABLE_SUFFIXES, MissingColumns
 from mmhand.errors import InputError
 
 ANNOTATION_SUFFIXES = (*TABLE_SUFFIXES, ".json", ".eaf")

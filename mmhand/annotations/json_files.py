@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-from mmhand.annotations.tables import open_text
+from mmhand.annotations.spreadsheets import open_text
 from mmhand.errors import InputError
 
 MAX_JSON_BYTES = 2**31

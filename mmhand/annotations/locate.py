@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from mmhand.annotations.label_studio import UPLOAD_PREFIX
+from mmhand.annotations.readers.label_studio import UPLOAD_PREFIX
 
 
 class MediaIndex:

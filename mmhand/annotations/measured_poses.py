@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from mmhand.annotations.records import Clip
-from mmhand.annotations.tables import read_words
+from mmhand.annotations.spreadsheets import read_words
 from mmhand.errors import InputError
 from mmhand.media.images import natural_order
 from mmhand.media.poses import Poses, load_poses

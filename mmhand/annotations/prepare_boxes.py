@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from mmhand.annotations.checks import check_images
-from mmhand.annotations.coco import write_coco
-from mmhand.annotations.label_studio import UPLOAD_PREFIX
 from mmhand.annotations.locate import MediaIndex
+from mmhand.annotations.readers.coco import write_coco
+from mmhand.annotations.readers.label_studio import UPLOAD_PREFIX
 from mmhand.annotations.records import Frame, FrameSet, Problems
 from mmhand.annotations.splits import choose_validation, tail
 from mmhand.errors import InputError

@@ -8,15 +8,15 @@ from pathlib import Path
 from statistics import median
 
 from mmhand.annotations.checks import check_clips
-from mmhand.annotations.clip_list import (
+from mmhand.annotations.formats import read_layout
+from mmhand.annotations.locate import MediaIndex
+from mmhand.annotations.readers.clip_list import (
     find_poses,
     relative_path,
     tidy_clips,
     write_clip_list,
     write_opposites,
 )
-from mmhand.annotations.formats import read_layout
-from mmhand.annotations.locate import MediaIndex
 from mmhand.annotations.records import Clip, ClipSet, PoseSource, Problems
 from mmhand.annotations.splits import choose_validation, tail
 from mmhand.labels.opposites import BACKGROUND, Pair, opposite_ids

@@ -8,11 +8,11 @@ from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
 from mmhand.annotations.checks import check_boxes
-from mmhand.annotations.clip_list import find_poses, write_clip_list
-from mmhand.annotations.coco import write_coco
-from mmhand.annotations.fha_kitchens import frame_number, read_fha_csv, read_vocabulary
+from mmhand.annotations.readers.clip_list import find_poses, write_clip_list
+from mmhand.annotations.readers.coco import write_coco
+from mmhand.annotations.readers.fha_kitchens import frame_number, read_fha_csv, read_vocabulary
 from mmhand.annotations.records import Clip, Frame, FrameSet, Problems
-from mmhand.annotations.tables import MissingColumns
+from mmhand.annotations.spreadsheets import MissingColumns
 from mmhand.labels.triplets import class_list
 from mmhand.media.images import image_size, is_image_file, write_image
 from mmhand.media.video import Video, is_video_file, open_video

@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from mmhand.annotations.checks import check_clips, check_images
-from mmhand.annotations.clip_list import OPPOSITES_FILE
 from mmhand.annotations.formats import ANNOTATION_SUFFIXES, layout_of, read_annotations, read_layout
 from mmhand.annotations.prepare_boxes import default_image_folder, locate_images
 from mmhand.annotations.prepare_clips import locate_videos
+from mmhand.annotations.readers.clip_list import OPPOSITES_FILE
 from mmhand.annotations.records import ClipSet, FrameSet, Problems
-from mmhand.annotations.tables import MissingColumns
+from mmhand.annotations.spreadsheets import MissingColumns
 from mmhand.errors import InputError
 from mmhand.labels.opposites import opposite_ids
 from mmhand.labels.triplets import parse_triplet

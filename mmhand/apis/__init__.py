@@ -4,10 +4,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from mmhand.apis.configs import load_config, with_classes, with_data
     from mmhand.apis.detection_inferencer import DetectionInferencer
     from mmhand.apis.recognition_inferencer import RecognitionInferencer
     from mmhand.apis.runs import test, train
+    from mmhand.recipes.data import load_config, with_classes, with_data
 
 _MODULES = {
     "DetectionInferencer": "detection_inferencer",

@@ -12,14 +12,14 @@ from mmdet.datasets import transforms
 from mmdet.structures import DetDataSample
 from mmengine.dataset import Compose, pseudo_collate
 
-from mmhand.answers.outputs import rounded
-from mmhand.answers.regions import DetectedRegion, join_regions
 from mmhand.apis.inferencer import Inferencer, unique_stems
 from mmhand.apis.loading import pipeline_step
 from mmhand.errors import InputError
 from mmhand.files import PathLike, write_json
 from mmhand.media.images import list_images, read_image, write_image
 from mmhand.reports.drawing import Overlay
+from mmhand.results.regions import DetectedRegion, join_regions
+from mmhand.results.result_files import rounded
 
 _GEOMETRY = ("Resize", "FixScaleResize", "FixShapeResize", "ResizeShortestEdge", "Pad")
 _NOT_NEEDED = ("LoadImageFromFile", "LoadAnnotations", "PackDetInputs")

@@ -8,14 +8,14 @@ from mmengine import Config, ConfigDict, DefaultScope
 from mmengine.model import revert_sync_batchnorm
 from mmengine.registry import MODELS, TASK_UTILS, Registry
 
-from mmhand.apis.configs import load_config, with_classes
 from mmhand.engine.checkpoints import FORMAT_VERSION, check_weights, describe_model, read_checkpoint
-from mmhand.engine.config_tools import walk
 from mmhand.engine.memory import keep_freed_memory
 from mmhand.engine.precision import Precision, uses_bf16
-from mmhand.engine.pretrained import skip_initial_weights
 from mmhand.errors import InputError
 from mmhand.files import PathLike
+from mmhand.recipes.data import load_config, with_classes
+from mmhand.recipes.pretrained import skip_initial_weights
+from mmhand.recipes.walking import walk
 
 SCOPES = {"mmdet": "detector", "mmaction": "recogniser"}
 

@@ -14,9 +14,6 @@ from mmaction.structures import ActionDataSample
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-from mmhand.answers.outputs import rounded
-from mmhand.answers.segments import Segment, action_segments, hand_in_view
-from mmhand.answers.sources import Source, find_sources
 from mmhand.apis.inferencer import Inferencer, unique_stems
 from mmhand.apis.loading import pipeline_step
 from mmhand.apis.videos import VideoOptions, open_source
@@ -26,6 +23,9 @@ from mmhand.media.poses import Poses
 from mmhand.media.video import Video, frame_rate
 from mmhand.motion.features import joint_features
 from mmhand.recognition import HTTRecognizer, MotionPriors, SampleClip
+from mmhand.results.result_files import rounded
+from mmhand.results.segments import Segment, action_segments, hand_in_view
+from mmhand.results.sources import Source, find_sources
 
 _STEPS_PER_WINDOW = 8
 _WINDOWS_PER_BATCH = 16

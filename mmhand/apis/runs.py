@@ -11,19 +11,19 @@ from mmengine.dist import is_main_process
 from mmengine.registry import RUNNERS
 from mmengine.runner import Runner
 
-from mmhand.apis.configs import at_folder, datasets_in, is_ours, with_classes, with_data
 from mmhand.engine.checkpoints import (
     check_weights,
     read_checkpoint,
     refuse_to_overwrite,
     saved_checkpoints,
 )
-from mmhand.engine.config_tools import walk
 from mmhand.engine.precision import bare_model
-from mmhand.engine.pretrained import fetch_initial_weights, skip_initial_weights
 from mmhand.errors import InputError
 from mmhand.files import PathLike, write_json
 from mmhand.labels.triplets import RARE_BOXES, parse_triplet
+from mmhand.recipes.data import datasets_in, is_ours, with_classes, with_data, with_data_root
+from mmhand.recipes.pretrained import fetch_initial_weights, skip_initial_weights
+from mmhand.recipes.walking import walk
 from mmhand.reports.evaluation import detection_section, recognition_section
 from mmhand.reports.page import REPORT_FILE, Section, write_page
 
@@ -104,7 +104,7 @@ def train(cfg: Config, *, data: PathLike | None = None, resume: PathLike | bool 
         fetch_initial_weights(cfg)
         runner = _build_runner(cfg)
     else:
-        cfg = at_folder(cfg, data)
+        cfg = with_data_root(cfg, data)
         cfg.resume = True
         runner, _ = _runner_from_checkpoint(cfg, resume)
     runner.train()
@@ -129,7 +129,7 @@ def evaluate(
     cfg: Config, checkpoint: PathLike, data: PathLike | None
 ) -> tuple[dict[str, Any], list[Section]]:
     """`test`, returning the report's sections in place of writing the page."""
-    cfg = at_folder(cfg, data)
+    cfg = with_data_root(cfg, data)
     cfg.resume = False
     for _, metric in walk(cfg.test_evaluator):
         if str(metric.get("type")).startswith("mmhand."):

@@ -11,11 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from mmhand.annotations.clip_list import REQUIRED_COLUMNS, relative_path
-from mmhand.answers.outputs import FrameAnswer, FrameLog, write_result
-from mmhand.answers.segments import Segment, bout_segment
-from mmhand.answers.sources import Source, result_folder
-from mmhand.answers.tracks import RegionTracker
+from mmhand.annotations.readers.clip_list import REQUIRED_COLUMNS, relative_path
 from mmhand.errors import InputError
 from mmhand.files import PathLike, write_csv
 from mmhand.media.estimator import PoseEstimator
@@ -31,6 +27,10 @@ from mmhand.reports.video_files import (
     write_overlay,
     write_video_results,
 )
+from mmhand.results.result_files import FrameAnswer, FrameLog, write_result
+from mmhand.results.segments import Segment, bout_segment
+from mmhand.results.sources import Source, result_folder
+from mmhand.results.tracks import RegionTracker
 
 if TYPE_CHECKING:
     from mmhand.apis.detection_inferencer import DetectionInferencer

@@ -93,9 +93,9 @@ def _for_each(
 
 
 def _motion(args: argparse.Namespace) -> int:
-    from mmhand.answers.segments import bout_segment
-    from mmhand.answers.sources import find_sources
     from mmhand.apis.videos import BOUTS_FILE, analyse_video, write_bouts
+    from mmhand.results.segments import bout_segment
+    from mmhand.results.sources import find_sources
 
     if (args.out / BOUTS_FILE).exists() and not args.overwrite:
         raise InputError(
@@ -129,9 +129,9 @@ def _motion(args: argparse.Namespace) -> int:
 
 def _predict(args: argparse.Namespace) -> int:
     from mmhand import apis
-    from mmhand.answers.sources import find_sources
     from mmhand.apis.loading import SCOPES, load_model
     from mmhand.apis.videos import analyse_images, analyse_video
+    from mmhand.results.sources import find_sources
 
     models: dict[str, Any] = {}
     for path in args.checkpoint:
@@ -165,7 +165,7 @@ def _predict(args: argparse.Namespace) -> int:
 
 
 def _export(args: argparse.Namespace) -> None:
-    from mmhand.apis.export import export_onnx
+    from mmhand.apis.onnx_export import export_onnx
 
     if args.out.exists() and not args.overwrite:
         raise InputError(f"{args.out}: exists; --overwrite replaces it")

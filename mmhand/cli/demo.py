@@ -14,7 +14,7 @@ def add_commands(commands: Any) -> None:
 
 
 def _demo(args: argparse.Namespace) -> None:
-    from mmhand.apis.demo import NOTICE, run_demo
+    from mmhand.experiments.synthetic_demo import NOTICE, run_demo
 
     scores = run_demo(args.out, lambda line: print(line, flush=True))
     detection, recognition = scores["detection"], scores["recognition"]

@@ -2,6 +2,7 @@
 
 import argparse
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +12,8 @@ from mmhand.errors import InputError
 if TYPE_CHECKING:
     from mmhand.media.pose_jobs import PoseJob
     from mmhand.media.poses import Poses
+    from mmhand.media.video import Video
+    from mmhand.outputs import Outputs
 
 
 def add_estimator_options(parser: argparse.ArgumentParser) -> None:
@@ -27,7 +30,9 @@ def add_commands(commands: Any) -> None:
     parser.add_argument("--out", type=Path, required=True, help="gets NAME.poses.npz for each")
     add_estimator_options(parser)
     parser.add_argument("--folder-fps", type=positive, default=30.0, help="of frame folders (30)")
-    parser.add_argument("--overwrite", action="store_true", help="redo finished videos")
+    parser.add_argument(
+        "--overwrite", action="store_true", help="redo finished videos, and changed files"
+    )
     parser.add_argument(
         "--import",
         nargs=2,
@@ -43,19 +48,37 @@ def _report(path: Path, poses: "Poses", note: str = "") -> None:
     print(printable(f"{path}: {seen}{note}"), flush=True)
 
 
-def run_pose_jobs(
-    jobs: Sequence["PoseJob"], args: argparse.Namespace, overwrite: bool = False
-) -> int:
+def _finished(path: Path, video: "Video", fps: float | None, outputs: "Outputs") -> "Poses | None":
+    """The poses at `path` if they need no more work. None only if new ones may take their place."""
+    from mmhand.media.pose_jobs import are_finished
+    from mmhand.media.pose_sources import is_own_estimate, mismatch, not_its_poses
+    from mmhand.media.poses import load_poses
+    from mmhand.outputs import Owner
+
+    if not path.exists() or (outputs.overwrite and outputs.may_write(path)):
+        outputs.check(path)
+        return None
+    poses = load_poses(path)
+    if are_finished(poses, video, fps):
+        return poses
+    cause = not_its_poses(path, mismatch(poses, video) or "they are at another rate")
+    if not (is_own_estimate(poses) and outputs.may_write(path)):
+        ours = outputs.owner(path) in (Owner.MMHAND, Owner.EDITOR)
+        raise InputError(f"{cause}; {'--overwrite replaces them' if ours else 'move the file'}")
+    warn(f"{cause}; they are estimated again")
+    return None
+
+
+def run_pose_jobs(jobs: Sequence["PoseJob"], args: argparse.Namespace, outputs: "Outputs") -> int:
     """A bad video is reported and the rest are finished. Returns the exit status."""
     from mmhand.media.estimator import PoseEstimator
-    from mmhand.media.pose_jobs import finished_poses
     from mmhand.media.video import frames_at_rate, open_video
 
     waiting, failures = {}, 0
     for job in jobs:
         try:
             video = open_video(job.video, folder_fps=job.folder_fps, threads=1)
-            done = None if overwrite else finished_poses(job.poses, video, args.fps)
+            done = _finished(job.poses, video, args.fps, outputs)
         except InputError as error:
             warn(error, "error")
             failures += 1
@@ -73,12 +96,13 @@ def run_pose_jobs(
                     warn(result, "error")
                     failures += 1
                 else:
-                    result.save(path)
+                    with outputs.file(path) as partial:
+                        result.save(partial)
                     _report(path, result)
     return int(failures > 0)
 
 
-def _import(jobs: Sequence["PoseJob"], args: argparse.Namespace) -> None:
+def _import(jobs: Sequence["PoseJob"], args: argparse.Namespace, outputs: "Outputs") -> None:
     from mmhand.annotations.json_files import read_json
     from mmhand.media.importers import import_poses
     from mmhand.media.video import frames_at_rate, open_video
@@ -86,23 +110,27 @@ def _import(jobs: Sequence["PoseJob"], args: argparse.Namespace) -> None:
     if len(jobs) != 1:
         raise InputError(f"--import takes one video, not {len(jobs)}")
     (job,), (estimator, source) = jobs, args.imported
-    if job.poses.exists() and not args.overwrite:
-        raise InputError(f"{job.poses}: exists; --overwrite replaces it")
+    outputs.protect([source])
+    outputs.check(job.poses)
     video, frames = open_video(job.video, folder_fps=job.folder_fps), read_json(Path(source))
     times = video.timestamps_s[frames_at_rate(video.timestamps_s, args.fps)]
     try:
         poses = import_poses(estimator.lower(), frames, times, video.size)
     except InputError as error:
         raise InputError(f"{source}: {error}") from None
-    poses.save(job.poses)
+    with outputs.file(job.poses) as partial:
+        replace(poses, video_fingerprint=video.fingerprint).save(partial)
     _report(job.poses, poses)
 
 
 def _pose(args: argparse.Namespace) -> int | None:
     from mmhand.media.pose_jobs import plan_pose_jobs
+    from mmhand.outputs import Outputs
 
     jobs = plan_pose_jobs(args.videos, args.out, args.folder_fps)
-    if args.imported:
-        _import(jobs, args)
-        return 0
-    return run_pose_jobs(jobs, args, args.overwrite)
+    inputs = [args.model, *(job.video for job in jobs)]
+    with Outputs(args.out, inputs=inputs, overwrite=args.overwrite) as outputs:
+        if args.imported:
+            _import(jobs, args, outputs)
+            return 0
+        return run_pose_jobs(jobs, args, outputs)

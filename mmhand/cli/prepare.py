@@ -121,13 +121,15 @@ def _estimate_missing_poses(
     splits: Mapping[str, Sequence["Clip"]], args: argparse.Namespace
 ) -> int:
     from mmhand.media.pose_jobs import PoseJob
+    from mmhand.outputs import Outputs
 
     clips = (clip for members in splits.values() for clip in members)
     jobs = dict.fromkeys(PoseJob(clip.video, clip.poses, clip.folder_fps) for clip in clips)
     missing = [job for job in jobs if not job.poses.exists()]
     if args.no_poses and missing:
         warn(f"{len(missing)} videos have no poses yet, such as {missing[0].poses}")
-    return 0 if args.no_poses else run_pose_jobs(missing, args)
+    with Outputs(args.out) as outputs:
+        return 0 if args.no_poses else run_pose_jobs(missing, args, outputs)
 
 
 def _prepare_fha(args: argparse.Namespace) -> None:

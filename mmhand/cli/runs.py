@@ -71,7 +71,7 @@ def add_commands(commands: Any) -> None:
 
 def _config(args: argparse.Namespace) -> Any:
     from mmhand.apis import load_config
-    from mmhand.apis.settings import with_amp, with_plain_path
+    from mmhand.recipes.precision_flags import with_amp, with_plain_path
 
     os.environ.setdefault("LOCAL_RANK", str(args.local_rank))
     cfg = load_config(args.config)
@@ -83,7 +83,7 @@ def _config(args: argparse.Namespace) -> Any:
 
 def _train(args: argparse.Namespace) -> None:
     from mmhand.apis import train
-    from mmhand.engine.pretrained import train_from_scratch
+    from mmhand.recipes.pretrained import train_from_scratch
 
     cfg = _config(args)
     if args.no_pretrained:

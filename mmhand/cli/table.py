@@ -31,10 +31,10 @@ def add_commands(commands: Any) -> None:
 
 
 def _table(args: argparse.Namespace) -> int:
-    from mmhand.apis.tables import load_tables, run_table
-    from mmhand.engine.pretrained import train_from_scratch
+    from mmhand.experiments.paper_tables import load_tables, run_table
+    from mmhand.experiments.table_markdown import format_table
     from mmhand.files import write_text
-    from mmhand.reports.tables import format_table
+    from mmhand.recipes.pretrained import train_from_scratch
 
     tables = load_tables(args.file)
     if args.name is None:

@@ -17,7 +17,7 @@ from mmdet.structures.bbox import bbox_cxcywh_to_xyxy, bbox_xyxy_to_cxcywh
 from mmdet.utils import InstanceList, reduce_mean
 from torch import Tensor
 
-from mmhand.engine.transfers import upload
+from mmhand.acceleration.transfers import upload
 from mmhand.ops.assignment import assign
 
 

@@ -12,10 +12,10 @@ from mmdet.datasets import BaseDetDataset
 from mmhand.annotations.checks import check_images
 from mmhand.annotations.formats import read_frames
 from mmhand.annotations.records import Frame, Region, extended
-from mmhand.engine.config_tools import use_label_aware_flips
 from mmhand.engine.logging import report_problems
 from mmhand.errors import InputError
 from mmhand.labels.triplets import REGIONS, canonical_label, mirror_ids, parse_triplet
+from mmhand.recipes.walking import use_label_aware_flips
 from mmhand.registry import DATASETS
 
 Labels = Literal["mixed", "coarse", "fine"]

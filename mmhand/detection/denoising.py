@@ -8,7 +8,7 @@ from mmdet.models.layers import CdnQueryGenerator
 from mmdet.structures import SampleList
 from torch import Tensor
 
-from mmhand.engine.transfers import upload
+from mmhand.acceleration.transfers import upload
 from mmhand.labels.triplets import REGIONS
 from mmhand.registry import MODELS
 

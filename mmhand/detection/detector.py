@@ -12,12 +12,12 @@ from mmdet.registry import MODELS as HOST_MODELS
 from mmdet.structures import OptSampleList, SampleList
 from torch import Tensor, nn
 
+from mmhand.acceleration.convolutions import fold_batch_norms, use_channels_last
+from mmhand.acceleration.graphs import Graphs
 from mmhand.detection.detector_graphs import DetectorGraphs
 from mmhand.detection.head import MGHADHead
 from mmhand.detection.swin import fuse_window_attention
 from mmhand.detection.tokens import TokenGrid, TokenPositions, as_tokens, level_sizes
-from mmhand.engine.convolutions import fold_batch_norms, use_channels_last
-from mmhand.engine.graphs import Graphs
 from mmhand.registry import MODELS
 
 # DINO's helpers that `TokenGrid` stands in for.

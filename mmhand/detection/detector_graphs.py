@@ -7,18 +7,18 @@ import torch
 from mmdet.models.layers import CdnQueryGenerator
 from torch import Tensor, nn
 
-from mmhand.detection.canvas import (
+from mmhand.acceleration.canvas import (
     backbone_suits_canvas,
-    blind_outside,
     canvas_size,
     cropped,
     on_canvas,
     suits_canvas,
+    zeros_past_edges,
 )
+from mmhand.acceleration.graphs import Graphs
+from mmhand.acceleration.replayable import Replayable, can_replay, find_replayable
 from mmhand.detection.known_parts import KNOWN_PARTS
 from mmhand.detection.tokens import as_tokens, level_sizes
-from mmhand.engine.graphs import Graphs
-from mmhand.engine.stretches import Stretch, can_replay, find_stretch
 
 
 def token_filler(tokens: int) -> int:
@@ -48,8 +48,8 @@ class DetectorGraphs:
         self.canvas, self.transformer = Graphs(), Graphs()
         self.backbone = Graphs(patience=2)  # for one exact size, which may not come again
 
-    def _stretch(self, detector: Any, tensor: Tensor, *parts: Any) -> Stretch | None:
-        return find_stretch(detector, parts, self._known) if can_replay(tensor) else None
+    def _replayable(self, detector: Any, tensor: Tensor, *parts: Any) -> Replayable | None:
+        return find_replayable(detector, parts, self._known) if can_replay(tensor) else None
 
     def extract_feat(
         self, detector: Any, extract: Callable[[Tensor], Sequence[Tensor]], images: Tensor
@@ -57,37 +57,37 @@ class DetectorGraphs:
         backbone = detector.backbone
         neck: Any = getattr(detector, "neck", None)
         if not detector.training:
-            stretch = self._stretch(detector, images, backbone, neck)
-            if stretch and not torch.is_grad_enabled():
-                return self.backbone(extract, [images], stretch)
+            replayable = self._replayable(detector, images, backbone, neck)
+            if replayable and not torch.is_grad_enabled():
+                return self.backbone(extract, [images], replayable)
             return None
         if not (can_replay(images) and suits_canvas(backbone, neck)):
             return None
         whole = backbone_suits_canvas(backbone)
         parts = [backbone, neck] if whole else [neck]
-        if (stretch := self._stretch(detector, images, *parts)) is None:
+        if (replayable := self._replayable(detector, images, *parts)) is None:
             return None
 
         def on_any_size(size: Tensor, *maps: Tensor) -> Sequence[Tensor]:
-            with blind_outside(parts, canvas_size(images), size):
+            with zeros_past_edges(parts, canvas_size(images), size):
                 return extract(*maps) if whole else neck(maps)
 
         inputs = (
             on_canvas([images], images) if whole else on_canvas(backbone(images), images, backbone)
         )
-        return cropped(self.canvas(on_any_size, inputs, stretch), images)
+        return cropped(self.canvas(on_any_size, inputs, replayable), images)
 
     def forward_transformer(
         self, detector: Any, levels: Sequence[Tensor], samples: Any
     ) -> dict[str, Any] | None:
-        stretch = self._stretch(
+        replayable = self._replayable(
             detector,
             levels[0],
             *(detector.positional_encoding, detector.encoder, detector.decoder),
             *(detector.query_embedding, detector.memory_trans_fc, detector.memory_trans_norm),
             *(detector.bbox_head.cls_branches[-1], detector.bbox_head.reg_branches),
         )
-        if stretch is None:
+        if replayable is None:
             return None
 
         def transform(tokens: Tensor, sizes: Tensor, *denoising: Tensor) -> tuple[Tensor, ...]:
@@ -100,11 +100,13 @@ class DetectorGraphs:
         filler = token_filler(sum(level.shape[2] * level.shape[3] for level in levels))
         inputs = [as_tokens(levels, filler), level_sizes(levels, samples)]
         if not detector.training:
-            states, references = self.transformer(transform, inputs, stretch)
+            states, references = self.transformer(transform, inputs, replayable)
             return {"hidden_states": states, "references": list(references)}
         *denoising, dn_meta = detector.dn_query_generator(samples)
         denoising, filler = with_query_filler(denoising, detector.dn_query_generator)
-        states, references, logits, boxes = self.transformer(transform, inputs + denoising, stretch)
+        states, references, logits, boxes = self.transformer(
+            transform, inputs + denoising, replayable
+        )
         return {
             "hidden_states": states[:, :, filler:],
             "references": list(references[:, :, filler:]),

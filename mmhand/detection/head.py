@@ -10,6 +10,8 @@ from mmdet.utils import InstanceList
 from mmengine.structures import InstanceData
 from torch import Tensor
 
+from mmhand.acceleration.graphs import Graphs
+from mmhand.acceleration.replayable import can_replay, find_replayable
 from mmhand.detection.batched_loss import (
     Targets,
     batched_losses,
@@ -18,8 +20,6 @@ from mmhand.detection.batched_loss import (
     named_losses,
 )
 from mmhand.detection.known_parts import KNOWN_PARTS
-from mmhand.engine.graphs import Graphs
-from mmhand.engine.stretches import can_replay, find_stretch
 from mmhand.ops.assignment import stays_on_device
 from mmhand.registry import MODELS
 
@@ -111,14 +111,14 @@ class MGHADHead(DINOHead):
     ) -> dict[str, Tensor]:
         """The stock steps, as one CUDA graph where that is sure to be the same."""
         proposals = enc_outputs_class, enc_outputs_coord
-        stretch = None
+        replayable = None
         if self.graphs is not None and can_replay(hidden_states) and self.uses_batched_loss:
-            stretch = find_stretch(
+            replayable = find_replayable(
                 self, [self], {*KNOWN_PARTS, MGHADHead}, self.assigner.match_costs
             )
         instances = [sample.gt_instances for sample in batch_data_samples]
         sizes = max(map(len, instances)), enc_outputs_class.shape[1]
-        if not (stretch and stays_on_device(hidden_states.device, *sizes)):
+        if not (replayable and stays_on_device(hidden_states.device, *sizes)):
             return super().loss(hidden_states, references, *proposals, batch_data_samples, dn_meta)
         metas = [sample.metainfo for sample in batch_data_samples]
         targets, layout = gather_targets(self, instances, metas, dn_meta, sizes[1])
@@ -131,4 +131,4 @@ class MGHADHead(DINOHead):
 
         inputs = hidden_states, torch.stack(references), *proposals, *targets
         assert self.graphs is not None
-        return named_losses(*self.graphs(losses, inputs, stretch, layout))
+        return named_losses(*self.graphs(losses, inputs, replayable, layout))

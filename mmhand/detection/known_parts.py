@@ -18,12 +18,12 @@ from mmdet.models.necks import ChannelMapper
 from mmengine.model import ModuleList, Sequential
 from torch import nn
 
+from mmhand.acceleration.convolutions import FoldedBatchNorm2d, FoldingConv2d
 from mmhand.detection import attention
 from mmhand.detection.decoder import DinoDecoder, MultiDimQueryDecoder
 from mmhand.detection.encoder import DeformableEncoder
 from mmhand.detection.swin import FusedSwinStage, FusedWindowAttention
 from mmhand.detection.tokens import TokenPositions
-from mmhand.engine.convolutions import FoldedBatchNorm2d, FoldingConv2d
 
 # Exact types: a user's subclass runs eagerly.
 KNOWN_PARTS = frozenset(

@@ -4,7 +4,7 @@ from typing import Any
 
 from mmdet.models import DetDataPreprocessor
 
-from mmhand.engine.transfers import upload
+from mmhand.acceleration.transfers import upload
 from mmhand.registry import MODELS
 
 

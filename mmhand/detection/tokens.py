@@ -12,7 +12,7 @@ import torch
 from mmdet.models.layers import SinePositionalEncoding
 from torch import Tensor, nn
 
-from mmhand.engine.transfers import upload
+from mmhand.acceleration.transfers import upload
 
 
 def as_tokens(levels: Sequence[Tensor], filler: int = 0) -> Tensor:

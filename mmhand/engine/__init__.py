@@ -5,7 +5,7 @@ from mmhand.engine.hooks import EpochSeedHook, FiniteLossHook, keep_torch_seed
 from mmhand.engine.memory import CpuMemoryHook
 from mmhand.engine.optimizer import MergedGroupsConstructor
 from mmhand.engine.precision import PrecisionHook
-from mmhand.engine.pretrained import load_from_hub
+from mmhand.engine.weight_sources import load_from_hub
 
 __all__ = [
     "CpuMemoryHook",

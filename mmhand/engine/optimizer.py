@@ -6,7 +6,7 @@ import torch
 from mmengine.optim import DefaultOptimWrapperConstructor, OptimWrapper
 from torch import nn
 
-from mmhand.engine.transfers import OneCallLate
+from mmhand.acceleration.transfers import DelayedResult
 from mmhand.registry import OPTIM_WRAPPER_CONSTRUCTORS
 
 
@@ -26,7 +26,7 @@ class MergedGroupsConstructor(DefaultOptimWrapperConstructor):
             self.optimizer_cfg.setdefault("fused", not self.optimizer_cfg.get("foreach"))
         wrapper = super().__call__(model)
         if device == "cuda" and hasattr(wrapper, "clip_func"):
-            wrapper.clip_func = OneCallLate(wrapper.clip_func)
+            wrapper.clip_func = DelayedResult(wrapper.clip_func)
         return wrapper
 
     def add_params(

@@ -7,6 +7,7 @@ import urllib.request
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -167,10 +168,10 @@ class PoseEstimator:
     ) -> Iterator[Poses | InputError]:
         """Each video's poses, in order, or why it has none. `on_frame` is called from any thread."""
         stop, pool = threading.Event(), ThreadPoolExecutor(self._jobs)
-        queue: list[tuple[HandTracker, list[Future[None]]]] = []
+        queue: list[tuple[Video, HandTracker, list[Future[None]]]] = []
 
         def finish() -> Poses | InputError:
-            tracker, pieces = queue.pop(0)
+            video, tracker, pieces = queue.pop(0)
             try:
                 for piece in pieces:
                     piece.result()
@@ -178,7 +179,7 @@ class PoseEstimator:
                 for piece in pieces:
                     piece.cancel()
                 return error
-            return tracker.poses(self._name)
+            return replace(tracker.poses(self._name), video_fingerprint=video.fingerprint)
 
         with ExitStack() as stack:
             stack.enter_context(_without_telemetry())
@@ -192,9 +193,9 @@ class PoseEstimator:
                     pool.submit(self._run_piece, video, indices, f, tracker, stop, on_frame)
                     for f in firsts
                 ]
-                queue.append((tracker, pieces))
+                queue.append((video, tracker, pieces))
                 # Enough waiting work to fill the cores, and no more poses in memory than that.
-                while sum(len(waiting) for _, waiting in queue[1:]) >= self._jobs:
+                while sum(len(waiting) for *_, waiting in queue[1:]) >= self._jobs:
                     yield finish()
             while queue:
                 yield finish()

@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from mmhand.errors import InputError
-from mmhand.media.poses import POSE_SUFFIX, Poses, load_poses
+from mmhand.media.pose_sources import mismatch
+from mmhand.media.poses import POSE_SUFFIX, Poses
 from mmhand.media.video import FRAME_FOLDER_FPS, Video, find_videos, frames_at_rate
 
 
@@ -42,14 +43,8 @@ def plan_pose_jobs(inputs: Iterable[Path], out: Path, folder_fps: float) -> list
     ]
 
 
-def finished_poses(path: Path, video: Video, fps: float | None) -> Poses | None:
-    """The poses at `path` if they are this video's at this rate; None if there is no file."""
-    if not path.exists():
-        return None
-    poses, times = load_poses(path), video.timestamps_s[frames_at_rate(video.timestamps_s, fps)]
+def are_finished(poses: Poses, video: Video, fps: float | None) -> bool:
+    """Whether these are this video's poses at this rate."""
+    times = video.timestamps_s[frames_at_rate(video.timestamps_s, fps)]
     same_times = len(times) == len(poses) and np.allclose(times, poses.timestamps_s, atol=1e-3)
-    if not same_times or poses.image_size != video.size:
-        raise InputError(
-            f"{path}: was made from another video, or at another rate; --overwrite replaces it"
-        )
-    return poses
+    return same_times and not mismatch(poses, video)

@@ -28,7 +28,10 @@ _SHAPES: dict[str, tuple[int | None, ...]] = {
     "scores": (None, 2),
     "image_size": (2,),
     "estimator": (),
+    "video_fingerprint": (),
 }
+_TEXTS = ("estimator", "video_fingerprint")
+_OPTIONAL = ("video_fingerprint",)
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,7 @@ class Poses:
         scores: (T, 2), 0 if missing.
         timestamps_s: (T,) seconds from the video's first frame.
         image_size: width and height.
+        video_fingerprint: that of the video that they were made from; empty if it is not known.
     """
 
     keypoints_3d: np.ndarray
@@ -49,6 +53,7 @@ class Poses:
     timestamps_s: np.ndarray
     image_size: tuple[int, int]
     estimator: str
+    video_fingerprint: str = ""
 
     def __post_init__(self) -> None:
         # Other tools store a missing hand as zeros, which would pass for a hand at the origin.
@@ -98,6 +103,8 @@ def _check_headers(archive: zipfile.ZipFile) -> None:
     frames = None
     for name, expected in _SHAPES.items():
         if f"{name}.npy" not in archive.namelist():
+            if name in _OPTIONAL:
+                continue
             raise ValueError(f"it has no {name!r}")
         with archive.open(f"{name}.npy") as member:
             np.lib.format.read_magic(member)
@@ -109,7 +116,7 @@ def _check_headers(archive: zipfile.ZipFile) -> None:
         wanted = tuple(frames if side is None else side for side in expected)
         if shape != wanted:
             raise ValueError(f"{name!r} has the shape {shape}, not {wanted}")
-        if dtype.kind not in ("US" if name == "estimator" else "fiu") or dtype.itemsize > 2**16:
+        if dtype.kind not in ("US" if name in _TEXTS else "fiu") or dtype.itemsize > 2**16:
             raise ValueError(f"{name!r} has the type {dtype}")
         if name == "format_version":
             version = np.lib.format.read_array(archive.open(f"{name}.npy"), allow_pickle=False)
@@ -133,6 +140,7 @@ def load_poses(path: PathLike) -> Poses:
                 times,
                 (width, height),
                 str(file["estimator"]),
+                str(file.get("video_fingerprint", "")),
             )
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None

@@ -15,6 +15,7 @@ from av.video.reformatter import VideoReformatter
 
 from mmhand.errors import InputError
 from mmhand.files import PathLike
+from mmhand.media.fingerprint import fingerprint
 from mmhand.media.images import check_frame_size, image_size, is_image_file, list_images, read_image
 
 VIDEO_SUFFIXES = frozenset(
@@ -80,6 +81,11 @@ class Video(ABC):
     @functools.cached_property
     def fps(self) -> float:
         return frame_rate(self.timestamps_s)
+
+    @functools.cached_property
+    def fingerprint(self) -> str:
+        """Of the content: it survives moving and renaming."""
+        return fingerprint(self.path)
 
     @property
     def duration_s(self) -> float:

@@ -8,16 +8,16 @@ import numpy as np
 from mmengine.dataset import BaseDataset
 
 from mmhand.annotations.checks import check_clips
-from mmhand.annotations.clip_list import read_clip_list
-from mmhand.annotations.ego_bi import read_ego_bi, with_earlier_hand_types
-from mmhand.annotations.fpha import read_fpha
-from mmhand.annotations.h2o import read_h2o
-from mmhand.annotations.layouts import check_option
+from mmhand.annotations.readers.clip_list import read_clip_list
+from mmhand.annotations.readers.ego_bi import read_ego_bi, with_earlier_hand_types
+from mmhand.annotations.readers.fpha import read_fpha
+from mmhand.annotations.readers.h2o import read_h2o
+from mmhand.annotations.readers.layouts import check_option
 from mmhand.annotations.records import Clip, ClipSet, PoseSource, extended
-from mmhand.engine.config_tools import clip_pipeline
 from mmhand.engine.logging import report_problems
 from mmhand.errors import InputError
 from mmhand.labels.opposites import opposite_ids
+from mmhand.recipes.walking import clip_pipeline
 from mmhand.registry import DATASETS
 
 

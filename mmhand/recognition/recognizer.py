@@ -11,7 +11,7 @@ from mmaction.utils import SampleList
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
-from mmhand.engine.convolutions import fold_batch_norms, use_channels_last
+from mmhand.acceleration.convolutions import fold_batch_norms, use_channels_last
 from mmhand.recognition.temporal import TemporalEncoder
 from mmhand.registry import MODELS
 

@@ -10,7 +10,6 @@ import numpy as np
 from PIL import Image
 
 from mmhand.annotations.records import Clip
-from mmhand.answers.regions import DetectedRegion, box_ious, join_regions
 from mmhand.errors import InputError
 from mmhand.labels.triplets import RARE_BOXES, REGIONS, Triplet, parse_triplet
 from mmhand.media.images import image_size, read_image
@@ -18,6 +17,7 @@ from mmhand.media.video import fitted_size, frames_between, open_video
 from mmhand.reports import plots
 from mmhand.reports.drawing import Overlay
 from mmhand.reports.page import Section
+from mmhand.results.regions import DetectedRegion, box_ious, join_regions
 
 _MISTAKES_SHOWN = 6
 _TSNE_MAX_CLIPS = 2000

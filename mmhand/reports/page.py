@@ -8,8 +8,8 @@ from urllib.parse import quote
 import jinja2
 import numpy as np
 
-from mmhand.answers.outputs import RESULT_FILE, read_summary
 from mmhand.files import write_text
+from mmhand.results.result_files import RESULT_FILE, read_summary
 
 REPORT_FILE = "report.html"
 

@@ -7,15 +7,21 @@ from typing import Any
 
 import numpy as np
 
-from mmhand.annotations.clip_list import relative_path
-from mmhand.answers.outputs import FrameLog, caption, write_curves, write_result, write_segments
-from mmhand.answers.segments import Segment
-from mmhand.answers.sources import Source
+from mmhand.annotations.readers.clip_list import relative_path
 from mmhand.media.poses import POSE_SUFFIX, Poses
 from mmhand.media.video import Video, fitted_size, frames_at_rate
 from mmhand.media.writer import video_writer
 from mmhand.motion.strokes import Bout, HandCurves
 from mmhand.reports.drawing import COLOURS, GREEN, Overlay
+from mmhand.results.result_files import (
+    FrameLog,
+    caption,
+    write_curves,
+    write_result,
+    write_segments,
+)
+from mmhand.results.segments import Segment
+from mmhand.results.sources import Source
 
 OVERLAY_FILE = "overlay.mp4"
 

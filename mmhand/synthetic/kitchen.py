@@ -8,7 +8,7 @@ import numpy as np
 from mmhand.files import write_csv
 from mmhand.labels.triplets import REGIONS, Triplet
 from mmhand.media.writer import video_writer
-from mmhand.synthetic import canvas
+from mmhand.synthetic import painting
 from mmhand.synthetic.hand import facing, hand_joints
 
 FPS = 10
@@ -38,7 +38,7 @@ def _scene(
     fitting = "spoon" if item == "bowl" else "knife"
     tool = fitting if touches else str(rng.choice(list(_TOOLS)))
     (length, width, colour), (verb, tool_colour, tool_width) = _ITEMS[item], _TOOLS[tool]
-    surface, skin = canvas.table(rng), canvas.skin_tone(rng)
+    surface, skin = painting.table(rng), painting.skin_tone(rng)
     place = np.array([rng.uniform(-0.12, 0.02), rng.uniform(-0.13, 0.07), 0])
 
     seed = rng.integers(2**32)
@@ -47,7 +47,7 @@ def _scene(
         rng, image, found = np.random.default_rng(seed), surface.copy(), {}
         centre = place + 0.012 * np.sin(0.6 * frame + rng.uniform(0, 2 * np.pi, 3))
         half = facing(rng.uniform(0.8, 2.3)).apply([0, length / 2, 0])
-        item_px = canvas.draw_rod(image, centre - half, centre + half, width, colour)
+        item_px = painting.draw_rod(image, centre - half, centre + half, width, colour)
         if has_left:
             left = facing(rng.uniform(0.5, 1.2)).apply(
                 hand_joints(rng.uniform(0.15, 0.45), left=True)
@@ -55,7 +55,7 @@ def _scene(
             left += centre - left[12] * (1 + width * 2.2)
             found["L-O"] = (
                 Triplet("hand-left", "hold", item),
-                canvas.draw_hand(image, left, skin),
+                painting.draw_hand(image, left, skin),
                 item_px,
             )
 
@@ -67,19 +67,19 @@ def _scene(
             + (0 if touches else 1) * rng.uniform([0.11, -0.05, 0], [0.15, 0.04, 0])
         )
         right += tip - forward * 0.105 - right[9]
-        tool_px = canvas.draw_rod(image, tip - forward * 0.11, tip, tool_width, tool_colour)
+        tool_px = painting.draw_rod(image, tip - forward * 0.11, tip, tool_width, tool_colour)
         found["R-O"] = (
             Triplet("hand-right", "hold-in", tool),
-            canvas.draw_hand(image, right, skin),
+            painting.draw_hand(image, right, skin),
             tool_px,
         )
         if touches:
             found["O-O"] = Triplet(tool, verb, item), tool_px, item_px
-        yield canvas.mark_synthetic(image), found
+        yield painting.mark_synthetic(image), found
 
 
 def _box_cell(*spans_px: np.ndarray) -> str:
-    points = np.vstack(spans_px).clip(0, canvas.SIZE)
+    points = np.vstack(spans_px).clip(0, painting.SIZE)
     values = [*points.min(0), *np.ptp(points, axis=0)]
     return str({key: round(float(v), 2) for key, v in zip(("x", "y", "width", "height"), values)})
 
@@ -106,7 +106,7 @@ def render_kitchens(
     for stream, (split, scenes) in enumerate({"train": train_scenes, "val": val_scenes}.items()):
         rng, name = np.random.default_rng([seed, stream]), f"synthetic_{split}"
         rows: list[dict[str, object]] = []
-        with video_writer(folder / "videos" / f"{name}.mp4", canvas.SIZE, FPS) as write:
+        with video_writer(folder / "videos" / f"{name}.mp4", painting.SIZE, FPS) as write:
             for scene in range(scenes):
                 for image, found in _scene(rng, _FRAMES_PER_SCENE[split]):
                     write(image, len(rows) / FPS)

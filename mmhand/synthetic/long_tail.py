@@ -9,11 +9,11 @@ from pathlib import Path
 
 import numpy as np
 
-from mmhand.annotations.coco import write_coco
+from mmhand.annotations.readers.coco import write_coco
 from mmhand.annotations.records import Frame, Region
 from mmhand.labels.triplets import REGIONS, Triplet, class_list, region_of
 from mmhand.media.images import write_image
-from mmhand.synthetic import canvas
+from mmhand.synthetic import painting
 from mmhand.synthetic.hand import facing, hand_joints
 
 # FHA-Kitchens' boxes a triplet, at 20 evenly spaced ranks: a median of 28, a quarter under ten.
@@ -87,7 +87,7 @@ def _draw(
     tint = np.clip(colour + rng.normal(0, 14, 3), 0, 255).tolist()
 
     def item() -> np.ndarray:
-        return canvas.draw_rod(image, centre - half, centre + half, size * width, tint)
+        return painting.draw_rod(image, centre - half, centre + half, size * width, tint)
 
     item_px, slip = item(), np.append(rng.normal(0, 0.008, 2), 0)
     if region == "O-O":
@@ -95,15 +95,15 @@ def _draw(
         tool_length, tool_width, tool_colour = _TOOLS[triplet.subject]
         ends = size * turn.apply([[beside, beyond, 0], [beside, beyond - tool_length, 0]])
         start, end = centre + slip + ends
-        subject_px = canvas.draw_rod(image, start, end, size * tool_width, tool_colour)
+        subject_px = painting.draw_rod(image, start, end, size * tool_width, tool_colour)
     else:
         curl, distance, on_top = _HAND_VERBS[triplet.verb]
         joints = hand_joints(np.add(curl, rng.normal(0, 0.08, 5)), left=region == "L-O")
         joints = centre + slip + size * turn.apply(joints - [0, distance, 0])
-        subject_px = canvas.draw_hand(image, joints, skin)
+        subject_px = painting.draw_hand(image, joints, skin)
     if not on_top:
         item()
-    corners = np.vstack([item_px, subject_px]).clip(0, canvas.SIZE).round(1)
+    corners = np.vstack([item_px, subject_px]).clip(0, painting.SIZE).round(1)
     (left, top), (right, bottom) = corners.min(0).tolist(), corners.max(0).tolist()
     return Region(region, triplet.name, (left, top, right, bottom))
 
@@ -117,11 +117,11 @@ def _render_split(
     placed = [dict(zip(rng.permutation(total).tolist(), pool)) for pool in pools]
     frames = []
     for index in range(total):
-        image, skin = canvas.table(rng), canvas.skin_tone(rng)
+        image, skin = painting.table(rng), painting.skin_tone(rng)
         regions = tuple(_draw(image, own[index], skin, rng) for own in placed if index in own)
         name = f"synthetic_{split}/{index:05d}.jpg"
-        write_image(folder / "images" / name, canvas.mark_synthetic(image))
-        frames.append(Frame(name, regions, index, canvas.SIZE))
+        write_image(folder / "images" / name, painting.mark_synthetic(image))
+        frames.append(Frame(name, regions, index, painting.SIZE))
     return frames
 
 

@@ -17,7 +17,7 @@ from mmhand.files import write_csv
 from mmhand.media.poses import POSE_SUFFIX, Poses
 from mmhand.media.writer import video_writer
 from mmhand.motion.skeleton import GRASP_TIPS
-from mmhand.synthetic import canvas
+from mmhand.synthetic import painting
 from mmhand.synthetic.hand import facing, hand_joints
 from mmhand.synthetic.pose_errors import misjudged, seen_frames
 from mmhand.synthetic.tool_motion import FPS, FRAMES, Worker, draw_worker, wander, work
@@ -69,8 +69,8 @@ def _take(
         (apparent, uncurling, True),
         (other, 0 * other, rng.random() < 0.75),
     ):
-        palm_px = 0.09 * worker.size * canvas.PIXELS_PER_M
-        errors = misjudged(viewed(hand), loosening, canvas.project(viewed(hand)), palm_px, rng)
+        palm_px = 0.09 * worker.size * painting.PIXELS_PER_M
+        errors = misjudged(viewed(hand), loosening, painting.project(viewed(hand)), palm_px, rng)
         seen = (seen_frames(rng) & in_view)[:, None, None]
         estimates.append([np.where(seen, points, np.nan) for points in errors])
     return Take(
@@ -101,24 +101,28 @@ def poses_of(*takes: Take) -> Poses:
     points_2d = np.concatenate([take.estimated_2d for take in takes])
     times_s = np.arange(len(points_3d)) / FPS
     scores = np.full((len(times_s), 2), 0.9)
-    return Poses(points_3d, points_2d, scores, times_s, canvas.SIZE, "synthetic")
+    return Poses(points_3d, points_2d, scores, times_s, painting.SIZE, "synthetic")
 
 
 def _film(path: Path, takes: list[Take], rng: np.random.Generator) -> None:
-    surface, skin, tool_colour = canvas.table(rng), canvas.skin_tone(rng), rng.uniform(0, 255, 3)
+    surface, skin, tool_colour = (
+        painting.table(rng),
+        painting.skin_tone(rng),
+        rng.uniform(0, 255, 3),
+    )
     half, tool_width = np.array([0.09, 0, 0]), rng.uniform(0.01, 0.025)
-    with video_writer(path, canvas.SIZE, FPS / _VIDEO_STEP, keyframe_every=FPS) as write:
+    with video_writer(path, painting.SIZE, FPS / _VIDEO_STEP, keyframe_every=FPS) as write:
         for frame in range(0, len(takes) * FRAMES, _VIDEO_STEP):
             take, step = takes[frame // FRAMES], frame % FRAMES
             hands, centre = take.true_m[step], take.work_m[step]
-            shift = np.column_stack([np.eye(2), centre[:2] * canvas.PIXELS_PER_M])
-            image = cv2.warpAffine(surface, shift, canvas.SIZE, borderMode=cv2.BORDER_REFLECT)
-            canvas.draw_rod(image, centre - half, centre + half, 0.075, (196, 160, 108))
-            canvas.draw_hand(image, hands[1 - take.working_hand], skin)
+            shift = np.column_stack([np.eye(2), centre[:2] * painting.PIXELS_PER_M])
+            image = cv2.warpAffine(surface, shift, painting.SIZE, borderMode=cv2.BORDER_REFLECT)
+            painting.draw_rod(image, centre - half, centre + half, 0.075, (196, 160, 108))
+            painting.draw_hand(image, hands[1 - take.working_hand], skin)
             grip = hands[take.working_hand, list(GRASP_TIPS)].mean(0)
-            canvas.draw_rod(image, grip, centre, tool_width, tool_colour.tolist())
-            canvas.draw_hand(image, hands[take.working_hand], skin)
-            write(canvas.mark_synthetic(image), frame / FPS)
+            painting.draw_rod(image, grip, centre, tool_width, tool_colour.tolist())
+            painting.draw_hand(image, hands[take.working_hand], skin)
+            write(painting.mark_synthetic(image), frame / FPS)
 
 
 def _render_person(

@@ -13,7 +13,7 @@ from mmhand.files import write_csv
 from mmhand.media.poses import POSE_SUFFIX
 from mmhand.media.writer import video_writer
 from mmhand.motion.skeleton import GRASP_TIPS, grasp_axis
-from mmhand.synthetic import canvas
+from mmhand.synthetic import painting
 from mmhand.synthetic.hand import estimated, facing, hand_joints, twisted
 
 FPS = 15
@@ -62,13 +62,13 @@ def _action(
     holding = facing(-side * rng.uniform(0.6, 1.1)).apply(hand_joints(0.2, left=not left))
     holding += work + np.array([side * 0.08, 0.01, 0]) - holding[12]
     scene, half = surface.copy(), np.array([0.09, 0, 0])
-    canvas.draw_rod(scene, work - half, work + half, 0.075, (196, 160, 108))
-    canvas.draw_hand(scene, holding, skin)
+    painting.draw_rod(scene, work - half, work + half, 0.075, (196, 160, 108))
+    painting.draw_hand(scene, holding, skin)
     for joints in working:
         image, grip = scene.copy(), joints[list(GRASP_TIPS)].mean(0)
         end = grip + 0.17 * (work - grip) / np.linalg.norm(work - grip) if action == "saw" else work
-        canvas.draw_rod(image, grip, end, 0.03 if action == "saw" else 0.014, _KIT[action][1])
-        canvas.draw_hand(image, joints, skin)
+        painting.draw_rod(image, grip, end, 0.03 if action == "saw" else 0.014, _KIT[action][1])
+        painting.draw_hand(image, joints, skin)
         yield image, np.stack([joints, holding][:: 1 if left else -1])
 
 
@@ -76,20 +76,20 @@ def _render_video(
     folder: Path, name: str, repeats: int, rng: np.random.Generator
 ) -> list[list[object]]:
     """One person doing each action `repeats` times, with empty pauses. Returns the clip rows."""
-    surface, skin, left = canvas.table(rng), canvas.skin_tone(rng), rng.random() < 0.3
+    surface, skin, left = painting.table(rng), painting.skin_tone(rng), rng.random() < 0.3
     pause = [(surface, np.full((2, 21, 3), np.nan))] * round(PAUSE_S * FPS)
     joints: list[np.ndarray] = []
     rows: list[list[object]] = []
-    with video_writer(folder / "videos" / f"{name}.mp4", canvas.SIZE, FPS) as write:
+    with video_writer(folder / "videos" / f"{name}.mp4", painting.SIZE, FPS) as write:
         for label in map(str, rng.permutation(ACTIONS * repeats)):
             start_s = round(len(joints) / FPS, 3)
             tool, _, hand_type = _KIT[label.removeprefix("un")]
             span = [start_s, round(start_s + ACTION_S, 3)]
             rows.append([f"videos/{name}.mp4", *span, label, name, f"wood; {tool}", hand_type])
             for image, hands in (*_action(label, left, surface, skin, rng), *pause):
-                write(canvas.mark_synthetic(image.copy()), len(joints) / FPS)
+                write(painting.mark_synthetic(image.copy()), len(joints) / FPS)
                 joints.append(hands)
-    poses = estimated(np.array(joints), canvas.project(np.array(joints)), FPS, canvas.SIZE, rng)
+    poses = estimated(np.array(joints), painting.project(np.array(joints)), FPS, painting.SIZE, rng)
     poses.save(folder / "poses" / f"{name}{POSE_SUFFIX}")
     return rows
 

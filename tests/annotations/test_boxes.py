@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 
-from mmhand.annotations.coco import read_coco
+from mmhand.annotations.readers.coco import read_coco
 from mmhand.annotations.records import Region
 from mmhand.media.images import write_image
 

@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mmhand.annotations.clip_list import read_clip_list, write_clip_list
-from mmhand.annotations.elan import read_elan
+from mmhand.annotations.readers.clip_list import read_clip_list, write_clip_list
+from mmhand.annotations.readers.elan import read_elan
 from mmhand.annotations.records import Clip
 from mmhand.annotations.splits import choose_validation
 from mmhand.errors import InputError

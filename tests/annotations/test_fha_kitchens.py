@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mmhand.annotations.coco import read_coco
-from mmhand.annotations.fha_kitchens import parse_box, read_fha_csv
+from mmhand.annotations.readers.coco import read_coco
+from mmhand.annotations.readers.fha_kitchens import parse_box, read_fha_csv
 from mmhand.annotations.records import Region
 from mmhand.errors import InputError
 from mmhand.media.images import read_image

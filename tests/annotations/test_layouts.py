@@ -4,12 +4,12 @@ import shutil
 import numpy as np
 import pytest
 
-from mmhand.annotations.clip_list import read_clip_list
-from mmhand.annotations.ego_bi import read_ego_bi
 from mmhand.annotations.formats import read_layout
-from mmhand.annotations.fpha import read_fpha
-from mmhand.annotations.h2o import ACTIONS, read_h2o
 from mmhand.annotations.measured_poses import clip_poses
+from mmhand.annotations.readers.clip_list import read_clip_list
+from mmhand.annotations.readers.ego_bi import read_ego_bi
+from mmhand.annotations.readers.fpha import read_fpha
+from mmhand.annotations.readers.h2o import ACTIONS, read_h2o
 from mmhand.motion import rotation_prior
 from tests.annotations.layouts import ANGLES, WRITERS, write_ego_bi, write_fpha, write_h2o
 from tests.helpers import turning_hand

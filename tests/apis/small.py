@@ -1,8 +1,8 @@
 """Shrinks any config's input and schedule, so that its real model takes one quick step."""
 
-from mmhand.apis.configs import LOADERS, datasets_in
-from mmhand.engine.config_tools import walk
-from mmhand.engine.pretrained import train_from_scratch
+from mmhand.recipes.data import LOADERS, datasets_in
+from mmhand.recipes.pretrained import train_from_scratch
+from mmhand.recipes.walking import walk
 
 
 def shrink(cfg):

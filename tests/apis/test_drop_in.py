@@ -10,7 +10,7 @@ import pytest
 
 from mmhand.apis import load_config, with_data
 from mmhand.engine.checkpoints import read_checkpoint
-from mmhand.engine.config_tools import walk
+from mmhand.recipes.walking import walk
 from tests.apis.small import shrink
 from tests.docs import code_blocks
 from tests.helpers import run_python

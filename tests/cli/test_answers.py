@@ -151,7 +151,7 @@ def test_both_models_over_a_folder_with_a_bad_file_and_namesakes(
 
 def test_images_give_coco_results(cli, detector, prepared, tmp_path, monkeypatch):
     # This detector knows nothing yet, and may have no score that high.
-    monkeypatch.setattr("mmhand.answers.outputs._COCO_MIN_SCORE", 0.0)
+    monkeypatch.setattr("mmhand.results.result_files._COCO_MIN_SCORE", 0.0)
     images = shutil.copytree(prepared / "images" / "synthetic_val", tmp_path / "photos")
     (images / "z.jpg").write_text("broken")
     assert (

@@ -4,7 +4,7 @@ import socket
 import numpy as np
 import pytest
 
-from mmhand.annotations.fha_kitchens import frame_number, read_fha_csv
+from mmhand.annotations.readers.fha_kitchens import frame_number, read_fha_csv
 from mmhand.media import estimator
 from mmhand.media.poses import load_poses
 from tests.helpers import real, run_python
@@ -48,7 +48,8 @@ def test_a_folder_is_finished_past_a_bad_file_and_not_done_twice(cli, tmp_path, 
 
     (videos / "broken.mp4").unlink()
     assert cli(*command, "--fps", 30).out.count("finished earlier") == 2
-    assert "--overwrite" in cli(*command, status=1).err
+    assert "at another rate; they are estimated again" in cli(*command).err
+    assert len(load_poses(out / "a.poses.npz")) == 24
     assert (
         "would both be written"
         in cli("pose", videos / "a.mp4", videos / "day 2/a.mp4", "--out", out, status=1).err

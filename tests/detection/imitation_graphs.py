@@ -10,8 +10,8 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
+from mmhand.acceleration import graphs
 from mmhand.detection import batched_loss, detector_graphs, head
-from mmhand.engine import graphs
 from mmhand.ops.assignment import assign
 
 _NEED_THE_HOST = ("_local_scalar_dense", "nonzero", "masked_select", "lift_fresh")

@@ -7,8 +7,8 @@ from mmdet.datasets.transforms import LoadAnnotations
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
-from mmhand.annotations.coco import write_coco
-from mmhand.annotations.fha_kitchens import read_fha_csv, read_vocabulary
+from mmhand.annotations.readers.coco import write_coco
+from mmhand.annotations.readers.fha_kitchens import read_fha_csv, read_vocabulary
 from mmhand.detection import (
     FHAKitchensDataset,
     LabelAwareFlip,

@@ -10,8 +10,8 @@ from mmhand.apis import load_config
 from mmhand.detection import MGHAD, CoarseFineCdnQueryGenerator, DeformableEncoder, MGHADHead
 from mmhand.detection.attention import FusedDeformableAttention, attend
 from mmhand.detection.batched_loss import gather_targets, matching_costs
-from mmhand.engine.config_tools import walk
 from mmhand.engine.precision import run_in_bf16
+from mmhand.recipes.walking import walk
 from tests.detection.models import (
     NEW_DECODER,
     NEW_DENOISER,

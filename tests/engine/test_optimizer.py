@@ -3,7 +3,7 @@ import torch
 from mmengine.optim import build_optim_wrapper
 from torch import nn
 
-from mmhand.engine.transfers import OneCallLate
+from mmhand.acceleration.transfers import DelayedResult
 
 
 def stepped(**options):
@@ -32,5 +32,5 @@ def test_merged_fused_groups_take_the_stock_steps():
 
 @pytest.mark.gpu
 def test_a_late_call_gives_the_value_before():
-    late = OneCallLate(lambda number: torch.tensor(number, device="cuda"))
+    late = DelayedResult(lambda number: torch.tensor(number, device="cuda"))
     assert [late(number) for number in (1.0, 2.0, 3.0)] == [None, 1.0, 2.0]

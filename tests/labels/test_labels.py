@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mmhand.annotations.fha_kitchens import read_vocabulary
-from mmhand.annotations.h2o import ACTIONS
+from mmhand.annotations.readers.fha_kitchens import read_vocabulary
+from mmhand.annotations.readers.h2o import ACTIONS
 from mmhand.errors import InputError
 from mmhand.labels.opposites import guess_opposites, opposite_ids
 from mmhand.labels.triplets import Triplet, mirror_ids, mirror_label, parse_triplet

@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mmhand.answers.segments import bout_segment
 from mmhand.media.poses import load_poses
 from mmhand.motion import hand_priors, tool_priors
 from mmhand.motion.strokes import analyse_motion
+from mmhand.results.segments import bout_segment
 from mmhand.synthetic.tool_use import people, poses_of
 from tests.helpers import as_poses, real, turning_hand
 from tests.motion.test_priors import busy_hands, circle, seeds

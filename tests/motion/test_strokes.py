@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from mmhand.media.poses import load_poses
 from mmhand.motion.strokes import analyse_motion
-from mmhand.synthetic import canvas
+from mmhand.synthetic import painting
 from mmhand.synthetic.hand import estimated
 from tests.helpers import as_poses, real, turning_hand
 
@@ -62,7 +62,7 @@ def test_a_hand_that_was_not_seen_is_not_still_and_turns_nothing_meanwhile():
 def test_ten_minutes_of_jitter_and_drift_give_no_turn():
     keypoints = turning_hand(through((0, 0), (600, 900)))
     poses = estimated(
-        keypoints, canvas.project(keypoints), 30, canvas.SIZE, np.random.default_rng(0)
+        keypoints, painting.project(keypoints), 30, painting.SIZE, np.random.default_rng(0)
     )
     assert not analyse_motion(poses)[1]
 

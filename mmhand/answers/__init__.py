@@ -1,1 +1,0 @@
-"""Turns a model's raw output into regions, tracks and timed segments, and writes them down."""

@@ -1,0 +1,1 @@
+"""Every change that mmhand makes to a config, each a plain function."""

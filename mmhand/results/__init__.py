@@ -1,0 +1,1 @@
+"""Segments, tracks and regions, and the folders that hold them."""

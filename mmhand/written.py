@@ -1,0 +1,140 @@
+"""Knows the files that mmhand wrote: by a folder's record, or failing that by their content."""
+
+import hashlib
+import json
+import os
+import re
+import zipfile
+from collections import defaultdict
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from mmhand.files import write_text
+
+HIDDEN_FOLDER = ".mmhand"
+
+
+def content_digest(path: Path) -> str | None:
+    """Of a file's bytes, or of where a link points; None for anything else."""
+    if path.is_symlink():
+        return f"link to {os.readlink(path)}"
+    if not path.is_file():
+        return None
+    digest = hashlib.sha256()
+    with path.open("rb") as file:
+        while block := file.read(2**20):
+            digest.update(block)
+    return digest.hexdigest()[:32]
+
+
+class Record:
+    """One folder's ``written.jsonl``: a line of name, digest and note for each file written."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder, self._path = folder, folder / HIDDEN_FOLDER / "written.jsonl"
+        self._version = self._current_version()
+        lines = self._path.read_bytes().splitlines() if self._version else []
+        self._entries: dict[str, list[tuple[str, Any]]] = defaultdict(list)
+        self._lines = len(lines)
+        for line in lines:
+            with suppress(ValueError, TypeError):  # a kill may have cut a line short
+                self._remember(*json.loads(line))
+
+    def _current_version(self) -> tuple[int, int] | None:
+        status = self._path.stat() if self._path.is_file() else None
+        return status and (status.st_mtime_ns, status.st_size)
+
+    def _remember(self, name: str, digest: Any, note: Any) -> None:
+        self._entries[name] = [*self._entries[name][-1:], (digest, note)]
+
+    @property
+    def is_current(self) -> bool:
+        return self._version == self._current_version()
+
+    def digests(self, name: str) -> list[str]:
+        return [digest for digest, _ in self._entries.get(name, ())]
+
+    def note(self, name: str) -> Any:
+        """That of the version which is there; of the last one, if it has been changed."""
+        notes = dict(self._entries.get(name, ()))
+        if len(notes) > 1 and (digest := content_digest(self._folder / name)) in notes:
+            return notes[digest]
+        return next(reversed(notes.values()), None)
+
+    def add(self, name: str, digest: str | None, note: Any) -> None:
+        self._remember(name, digest, note)
+        self._lines += 1
+        if self._lines > 4 * len(self._entries):
+            rows = [[key, *entry] for key, entries in self._entries.items() for entry in entries]
+            write_text(self._path, "\n".join(map(json.dumps, rows)))
+            self._lines = len(rows)
+        else:
+            with self._path.open("a", encoding="utf-8") as file:
+                file.write("\n" * bool(file.tell()) + json.dumps([name, digest, note]))
+        self._version = self._current_version()
+
+
+# Version 0.1.0 kept no record, and a copy may have left the hidden folder behind.
+_RESULT = rb'\{"format_version": 1, "source": '
+_BOXES = rb'\{"info": \{"mmhand_format": '
+_CLIPS = rb"video,start,end,label,poses[,\r]"
+_STARTS = {
+    "bouts.csv": rb"video,start,end,label,hand,motion,strokes,",
+    "metrics.json": rb'\{\n  "(fha|acc)/',
+    "per_class.csv": rb"class,boxes,AP,AP50\r",
+    "predictions.csv": rb"clip,label,predicted,score\r",
+    "confusion_matrix.csv": rb"true \\ predicted,",
+    **{f"{kind}{split}.json": _BOXES for kind in ("", "objects_") for split in ("train", "val")},
+    **{f"{split}.csv": _CLIPS for split in ("train", "val", "test")},
+}
+_IN_A_RESULT = re.compile(
+    r"predictions\.json|coco_results\.json|(segments|regions|motion)\.csv|subtitles\.vtt"
+    r"|motion\.png|overlay\.mp4|overlays/.*\.\w+\.jpg"
+)
+_ESTIMATORS = re.compile(r"mediapipe \S+ hand landmarker|wilor(-mini)?|hamer|wildhands|mmpose")
+_ARCHIVED = {".npz": "estimator.npy", ".pth": "data.pkl"}
+
+
+def _starts(path: Path, pattern: bytes) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return re.match(pattern, file.read(2**16)) is not None
+
+
+def _archived(path: Path) -> bytes:
+    with suppress(zipfile.BadZipFile, StopIteration), zipfile.ZipFile(path) as archive:
+        wanted = (name for name in archive.namelist() if name.endswith(_ARCHIVED[path.suffix]))
+        return archive.open(next(wanted)).read(2**26)
+    return b""
+
+
+def is_page(path: Path) -> bool:
+    """Whether it is one of our reports or tables, which only repeat what other files hold."""
+    if path.name == "report.html":
+        return _starts(path, rb'(?s).{,300}href="data:,">.*?<style>:root \{ --left: #0072b2;')
+    return path.suffix == ".md" and _starts(path, rb"(?s).*\n\nOurs: mean \xc2\xb1 standard dev")
+
+
+def looks_like_ours(path: Path) -> bool:
+    """Whether a file that no record lists has the content, or the place, of one of ours."""
+    if path.name in _STARTS:
+        return _starts(path, _STARTS[path.name])
+    if path.name == "opposites.csv":
+        return _starts(path.with_name("train.csv"), _CLIPS)
+    if path.suffix == ".npz":
+        return bool(_ESTIMATORS.search(_archived(path).replace(b"\0", b"").decode("latin-1")))
+    if path.suffix == ".pth":
+        return b"\0\0\0mmhandq" in _archived(path) or b"\0\0\0mmhandr" in _archived(path)
+    if path.suffix == ".onnx":
+        return b"mmhand\x12" in path.read_bytes()[-(2**20) :]
+    for folder in path.absolute().parents:
+        inner = path.absolute().relative_to(folder).as_posix()
+        if _IN_A_RESULT.fullmatch(inner) and _starts(folder / "predictions.json", _RESULT):
+            return True
+        lists = [folder / "train.json", folder / "val.json"] * inner.startswith("images/")
+        entry = f'"file_name": {json.dumps(inner.removeprefix("images/"))}'
+        if any(_starts(each, _BOXES) and entry in each.read_text("utf-8") for each in lists):
+            return True
+    return False
