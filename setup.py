@@ -9,6 +9,17 @@ from setuptools.command.build_py import build_py
 ROOT = Path(__file__).parent
 MIM_CONTENT = ("configs", "tools", "model-index.yml")
 
+# What mmhand_repairs.pth imports. It leaves the name `mmhand` free for whichever copy a program finds.
+START_UP = """\
+import os
+
+__path__ = [os.path.join(os.path.dirname(__file__), {compat!r})]
+
+from _mmhand_repairs.import_hook import install_repairs
+
+install_repairs()
+"""
+
 
 class BuildWithConfigs(build_py):
     def run(self) -> None:
@@ -20,6 +31,8 @@ class BuildWithConfigs(build_py):
             package = Path(self.build_lib, "mmhand")
             site_packages = Path(self.build_lib)
         shutil.copy(ROOT / "mmhand_repairs.pth", site_packages)
+        compat = package.resolve() / "compat" if self.editable_mode else Path("mmhand", "compat")
+        (site_packages / "_mmhand_repairs.py").write_text(START_UP.format(compat=str(compat)))
 
         mim = package / ".mim"
         shutil.rmtree(mim, ignore_errors=True)

@@ -93,10 +93,10 @@ def _predict(config: str, setting: Setting) -> Work:
     import torch
 
     from mmhand import apis
-    from mmhand.apis.videos import VideoOptions, analyse_video
-    from mmhand.media.poses import load_poses
+    from mmhand.acceleration.memory import keep_freed_memory
+    from mmhand.apis.result_folders import answer_all
+    from mmhand.apis.video_inputs import VideoOptions
     from mmhand.media.video import open_video
-    from mmhand.reports.page import write_results_page
     from mmhand.results.sources import Source
 
     seconds = 30 if setting.large else 6
@@ -106,21 +106,20 @@ def _predict(config: str, setting: Setting) -> Work:
     kind = apis.DetectionInferencer if detects else apis.RecognitionInferencer
     model = kind(_checkpoint(config, setting), device=setting.device)
 
+    keep_freed_memory()  # as the command does
+
     def whole() -> None:
-        source, role = (
-            Source("video", path, path, None if detects else poses),
-            "detector" if detects else "recognizer",
-        )
-        analyse_video(source, out, VideoOptions(overlay=True, overwrite=True), **{role: model})
-        write_results_page(out)
+        source = Source("video", path, path, () if detects else (poses,))
+        models = (model, None) if detects else (None, model)
+        answer_all([source], out, VideoOptions(overlay=True, overwrite=True), *models)
 
     if detects:
-        packed = model.pipeline({"img": video.read([0])[0]})
+        packed = model.packed(video.read([0])[0])
         batch, calls = {key: [value] for key, value in packed.items()}, len(video)
         forward = lambda: model.model.test_step(batch)  # noqa: E731
     else:
-        frames = torch.from_numpy(video.read(range(30), size=model.size)).to(setting.device)
-        calls = len(model.frames_used(video, load_poses(poses))[0]) // 30
+        frames = torch.from_numpy(video.read(range(30), size=(480, 270))).to(setting.device)
+        calls = len(video.timestamps_s[::2]) // 30  # the model takes 15 frames a second
         forward = lambda: model.model.frame_features(frames)  # noqa: E731
 
     @torch.inference_mode()

@@ -53,7 +53,7 @@ def _config(backbone: str, setting: Setting) -> Any:
     from mmengine import Config
 
     from mmhand.apis import load_config, with_data
-    from mmhand.recipes.data import datasets_in
+    from mmhand.recipes.walking import datasets_in
 
     data = _data(setting.folder / "frames")
     if setting.side == "mmhand":
@@ -105,7 +105,7 @@ def _attention(setting: Setting) -> Work:
     import torch
     from mmcv.ops import multi_scale_deform_attn as stock
 
-    from mmhand.engine.memory import keep_freed_memory
+    from mmhand.acceleration.memory import keep_freed_memory
     from mmhand.ops import deformable_attention
 
     height, width = (750, 1333) if setting.large else (360, 640)

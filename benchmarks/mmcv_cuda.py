@@ -6,13 +6,14 @@ from pathlib import Path
 def use_mmcvs_kernels() -> None:
     """Needs the CUDA toolkit and ninja. Otherwise a stock model would run on our kernel."""
     import mmcv
-    import mmcv._ext as extension
+    from mmcv.utils import ext_loader
     from torch.utils.cpp_extension import load
 
-    from mmhand.compat import repairs_in_force
+    from mmhand.compat.import_hook import repairs_in_force
 
-    if "mmcv._ext" not in repairs_in_force:
+    if ext_loader.__name__ not in repairs_in_force:
         return  # a compiled mmcv
+    extension = ext_loader.load_ext("_ext", [])
     source = Path(mmcv.__file__).parent / "ops" / "csrc"
     bindings = Path(__file__).with_name("mmcv_bindings.cpp")
     kernels = [

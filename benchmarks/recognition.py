@@ -66,7 +66,7 @@ def _train(setting: Setting) -> Work:
     from mmengine.registry import TRANSFORMS
 
     from mmhand.apis import load_config, with_data
-    from mmhand.recipes.precision_flags import with_plain_path
+    from mmhand.recipes.flags import with_plain_path
 
     on_gpu = setting.device == "cuda"
     length, size = (128 if on_gpu else 32, (480, 270)) if setting.large else (16, (240, 136))
@@ -115,7 +115,6 @@ def _train(setting: Setting) -> Work:
         "type": "mmhand.HandClipDataset",
         "ann_file": "train.csv",
         "pipeline": pipeline,
-        "adapt_pipeline": False,
     }
     cfg.train_dataloader.dataset = {"type": "RepeatDataset", "times": 100, "dataset": dataset}
     cfg.train_dataloader.update(
@@ -140,8 +139,8 @@ def _load(setting: Setting) -> Work:
     from mmengine import init_default_scope
     from mmengine.dataset import Compose, pseudo_collate
 
+    from mmhand.acceleration.memory import keep_freed_memory
     from mmhand.apis import load_config
-    from mmhand.engine.memory import keep_freed_memory
     from mmhand.recognition import ClipDataPreprocessor, HandClipDataset
 
     torch.set_num_threads(1)

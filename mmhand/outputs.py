@@ -197,8 +197,12 @@ class Outputs:
             self.check(*sorted(moves.keys() - same), edited_too=edited_too)
             self.remove(*(path for path in replacing if path not in moves))
             for target in sorted(moves, key=lambda path: (path in notes, path)):
-                if target not in same or self.owner(target) in (Owner.MMHAND, Owner.EDITOR):
+                if target not in same:
                     self._move_in(moves[target], target, digests[target], notes.get(target))
+                elif self.owner(target) in (Owner.MMHAND, Owner.EDITOR):
+                    with _locked(target.parent, self._wait):
+                        record = self._record(target.parent)
+                        record.add(target.name, digests[target], notes.get(target))
 
     @contextmanager
     def file(self, path: Path, *, note: Any = None, edited_too: bool = False) -> Iterator[Path]:

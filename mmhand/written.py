@@ -82,6 +82,7 @@ _CLIPS = rb"video,start,end,label,poses[,\r]"
 _STARTS = {
     "bouts.csv": rb"video,start,end,label,hand,motion,strokes,",
     "metrics.json": rb'\{\n  "(fha|acc)/',
+    "last_checkpoint": rb".*\.pth$",
     "per_class.csv": rb"class,boxes,AP,AP50\r",
     "predictions.csv": rb"clip,label,predicted,score\r",
     "confusion_matrix.csv": rb"true \\ predicted,",
@@ -117,6 +118,15 @@ def is_page(path: Path) -> bool:
     return path.suffix == ".md" and _starts(path, rb"(?s).*\n\nOurs: mean \xc2\xb1 standard dev")
 
 
+def is_in_a_result(path: Path) -> bool:
+    """Whether it has the name, and the place, of a file that `predict` or `motion` writes."""
+    *above, name = path.parts
+    depth = max((i for i, part in enumerate(above) if part == "overlays"), default=len(above))
+    folder, inner = Path(*above[:depth]), "/".join([*above[depth:], name])
+    is_named_so = _IN_A_RESULT.fullmatch(inner) or inner == f"{folder.name}.poses.npz"
+    return bool(is_named_so) and _starts(folder / "predictions.json", _RESULT)
+
+
 def looks_like_ours(path: Path) -> bool:
     """Whether a file that no record lists has the content, or the place, of one of ours."""
     if path.name in _STARTS:
@@ -129,10 +139,10 @@ def looks_like_ours(path: Path) -> bool:
         return b"\0\0\0mmhandq" in _archived(path) or b"\0\0\0mmhandr" in _archived(path)
     if path.suffix == ".onnx":
         return b"mmhand\x12" in path.read_bytes()[-(2**20) :]
+    if is_in_a_result(path):
+        return True
     for folder in path.absolute().parents:
         inner = path.absolute().relative_to(folder).as_posix()
-        if _IN_A_RESULT.fullmatch(inner) and _starts(folder / "predictions.json", _RESULT):
-            return True
         lists = [folder / "train.json", folder / "val.json"] * inner.startswith("images/")
         entry = f'"file_name": {json.dumps(inner.removeprefix("images/"))}'
         if any(_starts(each, _BOXES) and entry in each.read_text("utf-8") for each in lists):

@@ -1,21 +1,46 @@
 """Faster convolutions with the same weights, names and results."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 import torch.nn.functional as F
 from mmcv.cnn import Conv2d
 from torch import Tensor, nn
 
+from mmhand.acceleration.notices import say_off
+
+
+class _Pair(NamedTuple):
+    """Where a convolution and its BatchNorm sit. Tools such as ``fuse_conv_bn`` swap them there."""
+
+    parent: nn.Module
+    conv_name: str
+    norm_name: str
+
+    def norm_to_fold(self, asking: nn.Module) -> Any:
+        """The BatchNorm, if both are still in place and its statistics are frozen; else None."""
+        layers: Any = self.parent._modules
+        conv, norm = layers.get(self.conv_name), layers.get(self.norm_name)
+        in_place = type(conv) is FoldingConv2d and type(norm) is FoldedBatchNorm2d
+        if not (in_place and (asking is conv or asking is norm) and conv.bias is None):
+            reason = "a convolution or its BatchNorm has been replaced"
+        elif norm.training or norm.running_var is None:
+            reason = "BatchNorm is learning its statistics"
+        elif conv._forward_hooks or norm._forward_pre_hooks or norm._forward_hooks:
+            reason = "a hook looks at what lies between the two"
+        else:
+            return norm
+        say_off("Folding BatchNorm", reason)
+        return None
+
 
 class FoldingConv2d(nn.Conv2d):
     """Applies the next BatchNorm to its weights, which are smaller than its output."""
 
-    following: tuple[nn.BatchNorm2d]  # in a tuple, or it would become a second child
+    pair: _Pair
 
     def forward(self, input: Tensor) -> Tensor:
-        (norm,) = self.following
-        if norm.training or norm.running_var is None or norm.running_mean is None:
+        if (norm := self.pair.norm_to_fold(self)) is None:
             return super().forward(input)
         scale = norm.weight * (norm.running_var + norm.eps).rsqrt()
         weight, bias = self.weight * scale.view(-1, 1, 1, 1), norm.bias - norm.running_mean * scale
@@ -23,8 +48,10 @@ class FoldingConv2d(nn.Conv2d):
 
 
 class FoldedBatchNorm2d(nn.BatchNorm2d):
+    pair: _Pair
+
     def forward(self, input: Tensor) -> Tensor:
-        return super().forward(input) if self.training or self.running_var is None else input
+        return super().forward(input) if self.pair.norm_to_fold(self) is None else input
 
 
 def fold_batch_norms(resnet: nn.Module) -> None:
@@ -36,11 +63,11 @@ def fold_batch_norms(resnet: nn.Module) -> None:
     for parent in resnet.modules():
         for first, second in pairs:
             conv: Any = getattr(parent, first, None)
-            norm = getattr(parent, second, None)
+            norm: Any = getattr(parent, second, None)
             if type(conv) not in (nn.Conv2d, Conv2d) or type(norm) is not nn.BatchNorm2d:
                 continue
             if conv.bias is None and conv.padding_mode == "zeros" and norm.affine:
-                vars(conv)["following"] = (norm,)
+                vars(conv)["pair"] = vars(norm)["pair"] = _Pair(parent, first, second)
                 conv.__class__, norm.__class__ = FoldingConv2d, FoldedBatchNorm2d
 
 

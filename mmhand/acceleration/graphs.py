@@ -12,6 +12,7 @@ import torch
 from torch import Tensor, nn
 from torch.autograd.function import once_differentiable
 
+from mmhand.acceleration.notices import say_off
 from mmhand.acceleration.replayable import Replayable
 
 Tensors = Sequence[Tensor]
@@ -151,7 +152,10 @@ class Graphs:
         if key in self._graphs and not moved:
             return self._graphs[key]
         self._seen[hash(key)] += 1
-        if self._seen[hash(key)] <= self._patience or (len(self) >= _MAX_GRAPHS and not moved):
+        if self._seen[hash(key)] <= self._patience:
+            return None
+        if len(self) >= _MAX_GRAPHS and not moved:
+            say_off("A CUDA graph for new shapes", f"{_MAX_GRAPHS} are recorded already")
             return None
 
         # A smaller shape fits into the blocks that a larger one left, but not the other way round.

@@ -6,17 +6,19 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from mmhand.apis.detection_inferencer import DetectionInferencer
     from mmhand.apis.recognition_inferencer import RecognitionInferencer
-    from mmhand.apis.runs import test, train
-    from mmhand.recipes.data import load_config, with_classes, with_data
+    from mmhand.apis.testing import test
+    from mmhand.apis.training import train
+    from mmhand.recipes.config_files import load_config
+    from mmhand.recipes.data import with_classes, with_data
 
 _MODULES = {
-    "DetectionInferencer": "detection_inferencer",
-    "RecognitionInferencer": "recognition_inferencer",
-    "load_config": "configs",
-    "test": "runs",
-    "train": "runs",
-    "with_classes": "configs",
-    "with_data": "configs",
+    "DetectionInferencer": "apis.detection_inferencer",
+    "RecognitionInferencer": "apis.recognition_inferencer",
+    "load_config": "recipes.config_files",
+    "test": "apis.testing",
+    "train": "apis.training",
+    "with_classes": "recipes.data",
+    "with_data": "recipes.data",
 }
 __all__ = [
     "DetectionInferencer",
@@ -32,4 +34,4 @@ __all__ = [
 def __getattr__(name: str) -> Any:
     if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+    return getattr(import_module(f"mmhand.{_MODULES[name]}"), name)

@@ -8,21 +8,17 @@ from typing import Any
 import cv2
 import numpy as np
 import torch
-from mmdet.datasets import transforms
 from mmdet.structures import DetDataSample
-from mmengine.dataset import Compose, pseudo_collate
+from mmengine.dataset import pseudo_collate
 
-from mmhand.apis.inferencer import Inferencer, unique_stems
-from mmhand.apis.loading import pipeline_step
+from mmhand.apis.inferencer import Inferencer, saved_in, unique_stems
+from mmhand.detection.shape_groups import step_by_shape
 from mmhand.errors import InputError
 from mmhand.files import PathLike, write_json
 from mmhand.media.images import list_images, read_image, write_image
 from mmhand.reports.drawing import Overlay
 from mmhand.results.regions import DetectedRegion, join_regions
 from mmhand.results.result_files import rounded
-
-_GEOMETRY = ("Resize", "FixScaleResize", "FixShapeResize", "ResizeShortestEdge", "Pad")
-_NOT_NEEDED = ("LoadImageFromFile", "LoadAnnotations", "PackDetInputs")
 
 Image = PathLike | np.ndarray
 
@@ -32,32 +28,20 @@ class DetectionInferencer(Inferencer):
 
     scope = "mmdet"
 
-    def __init__(self, *args: Any, **options: Any) -> None:
-        super().__init__(*args, **options)
-        names = [str(step.get("type")) for step in self.loaded.pipeline]
-        if other := [name for name in names if name not in (*_GEOMETRY, *_NOT_NEEDED)]:
-            raise InputError(
-                f"{self.loaded.path}: its test pipeline has {other}, and may only resize and pad"
-            )
-        steps = [
-            getattr(transforms, n)(**pipeline_step(self.loaded, n) or {})
-            for n in names
-            if n in _GEOMETRY
-        ]
-        self.pipeline = Compose(
-            [transforms.LoadImageFromNDArray(), *steps, transforms.PackDetInputs()]
-        )
+    def packed(self, frame: np.ndarray) -> dict[str, Any]:
+        """An RGB frame after the test pipeline, as one with no labels is in `mmhand test`."""
+        info: dict[str, Any] = {"img_path": None, "img_id": 0, "instances": []}
+        info.update(height=frame.shape[0], width=frame.shape[1])
+        return self.loaded.pipeline({**info, "img": cv2.cvtColor(frame, cv2.COLOR_RGB2BGR)})
 
     @torch.inference_mode()
     def detect(self, frames: Iterable[np.ndarray], batch_size: int = 1) -> Iterator[DetDataSample]:
         """Stream the predictions for RGB frames."""
         frames = iter(frames)
         while batch := list(itertools.islice(frames, batch_size)):
-            packed = [
-                self.pipeline({"img": cv2.cvtColor(frame, cv2.COLOR_RGB2BGR)}) for frame in batch
-            ]
+            packed = pseudo_collate(list(map(self.packed, batch)))
             with self.loaded.autocast():
-                samples = self.model.test_step(pseudo_collate(packed))
+                samples = step_by_shape(self.model.test_step, packed)
             yield from samples
 
     @staticmethod
@@ -96,26 +80,27 @@ class DetectionInferencer(Inferencer):
         pictures = unique_stems(images, Path(out_dir, "vis"), ".jpg")
         records = unique_stems(images, Path(out_dir, "preds"), ".json")
         result: dict[str, list[Any]] = {"predictions": [], "visualization": []}
-        for sample, frame, image in zip(self.detect(frames, batch_size), to_draw, images):
-            detections = self.detections(sample)
-            regions = self.regions(detections, pred_score_thr)
-            sample.set_metainfo(
-                {
-                    "regions": regions,
-                    "img_path": str(image) if isinstance(image, str | Path) else None,
-                }
-            )
-            plain = {key: values.tolist() for key, values in sample.pred_instances.items()}
-            plain["regions"] = rounded(regions)
-            result["predictions"].append(sample if return_datasamples else plain)
-            if return_vis:
-                result["visualization"].append(Overlay(frame).regions(regions).frame)
-            if out_dir and not no_save_vis:
-                write_image(next(pictures), Overlay(frame).regions(regions).frame)
-            if out_dir and not no_save_pred:
-                write_json(next(records), plain)
-            if print_result:
-                print(plain["regions"])
+        with saved_in(out_dir) as save:
+            for sample, frame, image in zip(self.detect(frames, batch_size), to_draw, images):
+                detections = self.detections(sample)
+                regions = self.regions(detections, pred_score_thr)
+                sample.set_metainfo(
+                    {
+                        "regions": regions,
+                        "img_path": str(image) if isinstance(image, str | Path) else None,
+                    }
+                )
+                plain = {key: values.tolist() for key, values in sample.pred_instances.items()}
+                plain["regions"] = rounded(regions)
+                result["predictions"].append(sample if return_datasamples else plain)
+                if return_vis:
+                    result["visualization"].append(Overlay(frame).regions(regions).frame)
+                if out_dir and not no_save_vis:
+                    save(pictures, write_image, Overlay(frame).regions(regions).frame)
+                if not no_save_pred:
+                    save(records, write_json, plain)
+                if print_result:
+                    print(plain["regions"])
         return result
 
 

@@ -6,7 +6,7 @@ from importlib import import_module, metadata
 import torch
 
 from mmhand import __version__
-from mmhand.compat import repairs_in_force
+from mmhand.compat.import_hook import repairs_in_force
 from mmhand.engine.precision import has_fast_bf16
 from mmhand.ops.deform_attn import kernel_name
 

@@ -2,6 +2,7 @@
 
 import functools
 import json
+import logging
 import warnings
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -11,12 +12,14 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from mmhand.apis.loading import LoadedModel, load_model, pipeline_step
+from mmhand.apis.loading import LoadedModel, load_model
 from mmhand.errors import InputError
-from mmhand.files import PathLike, atomic_path
+from mmhand.files import PathLike
+from mmhand.outputs import Outputs
 
 FORMAT_VERSION = 1
 
+_log = logging.getLogger(__name__)
 _OPSET = 18
 _TOLERANCE = 2e-3
 
@@ -53,38 +56,57 @@ class _Detector(nn.Module):
         return torch.cat([centres - sides / 2, centres + sides / 2], -1), logits[-1].sigmoid()
 
 
-def _detector(loaded: LoadedModel, size: Sequence[int] | None) -> _Export:
-    from mmdet.datasets.transforms import Resize
+def _blotches(size: Sequence[int]) -> Tensor:
+    """(1, height, width, 3) uint8, and smooth: in pure noise, many tokens would tie for a query."""
+    picture = nn.functional.interpolate(torch.rand(1, 3, 6, 8) * 255, size[::-1], mode="bilinear")
+    return picture.permute(0, 2, 3, 1).to(torch.uint8).contiguous()
 
+
+def _settings(loaded: LoadedModel, kind: str) -> dict[str, Any] | None:
+    """Those of the test pipeline's step of that type, for the metadata."""
+    steps = [step for step in loaded.steps if step["type"] == kind]
+    return {k: v for k, v in steps[0].items() if k not in ("type", "_scope_")} if steps else None
+
+
+def _frame_size(loaded: LoadedModel) -> list[int]:
+    """That of the training frames. An older checkpoint's is the shape that its pipeline fits."""
+    scale = (_settings(loaded, "Resize") or {}).get("scale")
+    fitted = sorted(scale, reverse=True) if isinstance(scale, list | tuple) else [1920, 1080]
+    return list(loaded.labels.get("frame_size") or fitted)
+
+
+def _detector(loaded: LoadedModel, size: Sequence[int] | None) -> _Export:
+    from mmhand.apis.detection_inferencer import DetectionInferencer
     from mmhand.detection import MGHAD
 
-    resize = pipeline_step(loaded, "Resize")
-    if not isinstance(loaded.model, MGHAD) or not (resize or size):
+    if not isinstance(loaded.model, MGHAD):
         raise InputError(
             f"{loaded.path}: only mmhand.MGHAD is exported; MMDeploy has mmdet's own models"
         )
-    if size is None:
-        size = Resize(**resize or {})({"img": np.zeros((1080, 1920, 3), np.uint8)})["img_shape"][
-            ::-1
-        ]
-    width, height = size
+    frame = _blotches(_frame_size(loaded))[0].numpy()
+    packed = DetectionInferencer(weights=loaded).packed(frame)
+    tested = tuple(packed["inputs"].shape[:0:-1])
+    whole = np.multiply(frame.shape[1::-1], packed["data_samples"].get("scale_factor") or 1)
+    only_resized = np.allclose(whole, tested, atol=1)
+    width, height = size or tested
+    if (width, height) != tested:
+        sizes = width, height, *tested
+        _log.warning("%s: exported at %dx%d as asked, and not at %dx%d", loaded.path, *sizes)
 
     def draw() -> dict[str, Tensor]:
-        # Smooth blotches: in pure noise, many tokens would tie for the last query.
-        blotches = nn.functional.interpolate(
-            torch.rand(1, 3, 6, 8) * 255, (height, width), mode="bilinear"
-        )
-        return {"image": blotches.permute(0, 2, 3, 1).to(torch.uint8).contiguous()}
+        return {"image": _blotches([width, height])}
 
     def difference(first: Sequence[np.ndarray], second: Sequence[np.ndarray]) -> float:
         """Tokens that all but tie may swap queries, so the few worst queries are set aside."""
         boxes, scores = (np.abs(a - b).max(-1) for a, b in zip(first, second))
         return float(np.quantile(np.maximum(boxes / max(width, height), scores), 0.9))
 
+    made = "resized to" if only_resized else "as `pipeline` makes it, of"
     preprocessing = {
-        "image": f"uint8 RGB, resized to {width}x{height}; normalisation is inside the graph",
+        "image": f"uint8 RGB, {made} {width}x{height}; normalisation is inside the graph",
         "size": [width, height],
-        "training_resize": resize,
+        "training_resize": _settings(loaded, "Resize"),
+        "frame_size": _frame_size(loaded),
     }
     return _Export(
         _Detector(loaded.model, (width, height)),
@@ -122,42 +144,49 @@ class _Recognizer(nn.Module):
         self.model = model
 
     def forward(self, frames: Tensor, real: Tensor, motion_buffers: Tensor | None = None) -> Tensor:
-        encode = self.model.image_features if frames.dim() == 4 else self.model.frame_features
+        encode = (
+            self.model.image_features if self.model.takes == "images" else self.model.frame_features
+        )
         return self.model.encode_clips(encode(frames)[None], real[None], motion_buffers)[
             "logits"
         ].softmax(1)
 
 
 def _recognizer(loaded: LoadedModel) -> _Export:
-    from mmhand.apis.recognition_inferencer import RecognitionInferencer
-    from mmhand.recognition.joint_encoder import JOINT_FEATURES
+    from mmhand.apis.sliding import packed_example
+    from mmhand.recognition import HTTRecognizer
 
-    parts = RecognitionInferencer(weights=loaded)
-    length = parts.sampling.clip_length
-    if parts.sees_images and not parts.size:
+    sampling = _settings(loaded, "mmhand.SampleClip")
+    if not isinstance(loaded.model, HTTRecognizer) or sampling is None:
         raise InputError(
-            f"{loaded.path}: its DecodeClip has no size, so its input has no fixed shape"
+            f"{loaded.path}: of the recognisers, only mmhand.HTTRecognizer is exported"
         )
+    # A step that does not fix the size shows itself by following the video's.
+    example, other = (packed_example(loaded, size) for size in ((640, 360), (480, 480)))
+    shape, sees_images = example["inputs"].shape[1:], loaded.model.takes == "images"
+    if shape != other["inputs"].shape[1:]:
+        raise InputError(f"{loaded.path}: its pipeline gives frames of no fixed size")
+    sampler = next(step for step in loaded.pipeline.transforms if hasattr(step, "clip_length"))
+    length = sampler.clip_length
 
     def draw() -> dict[str, Tensor]:
-        inputs = {"joints": torch.randn(length, JOINT_FEATURES)}
-        if parts.size:
-            inputs = {
-                "frames": torch.randint(256, (length, *parts.size[::-1], 3), dtype=torch.uint8)
-            }
+        inputs = {"joints": torch.randn(length, *shape)}
+        if sees_images:
+            inputs = {"frames": torch.randint(256, (length, *shape)).to(example["inputs"].dtype)}
         inputs["real"] = torch.arange(length) <= torch.randint(length, ())
         if loaded.model.with_neck:
-            inputs["motion_buffers"] = torch.randn(1, 2, parts.priors.length).cumsum(-1) / 10
+            buffers = example["data_samples"].motion_buffers[:1]
+            inputs["motion_buffers"] = torch.randn_like(buffers).cumsum(-1) / 10
         return inputs
 
     preprocessing = {
-        "frames": "uint8 RGB; normalisation is inside the graph" if parts.size else None,
-        "joints": None if parts.size else "mmhand.motion.features.joint_features",
+        "frames": "uint8 RGB; normalisation is inside the graph" if sees_images else None,
+        "joints": None if sees_images else "mmhand.motion.features.joint_features",
         "real": "False on padding",
-        "size": parts.size,
+        "size": [shape[1], shape[0]] if sees_images else None,
         "clip_length": length,
-        "frame_rate": parts.sampling.frame_rate,
-        "motion_priors": pipeline_step(loaded, "mmhand.MotionPriors"),
+        "frame_rate": sampler.frame_rate,
+        "motion_priors": _settings(loaded, "mmhand.MotionPriors"),
     }
     return _Export(
         _Recognizer(loaded.model),
@@ -168,18 +197,34 @@ def _recognizer(loaded: LoadedModel) -> _Export:
     )
 
 
-@torch.no_grad()
-def export_onnx(checkpoint: PathLike, out: Path, *, size: Sequence[int] | None = None) -> float:
+def export_onnx(
+    checkpoint: PathLike,
+    out: Path,
+    *,
+    config: PathLike | None = None,
+    size: Sequence[int] | None = None,
+    overwrite: bool = False,
+) -> tuple[list[int] | None, float]:
     """Write `out` if ONNX Runtime agrees with PyTorch on an input other than the traced one.
 
-    `size` is a detector's width and height; by default, what its pipeline makes of a 16:9 frame.
-    Returns the difference, in scores and in shares of the image's longer side.
+    `size` is a detector's width and height; by default, what its pipeline makes of a training
+    frame. Returns the input's size, and the difference, in scores and in shares of its longer side.
     """
+    with Outputs(out.parent, inputs=[checkpoint, config], overwrite=overwrite) as outputs:
+        outputs.check(out)
+        loaded = load_model(checkpoint, *filter(None, [config]), device="cpu", precision="fp32")
+        if size and (loaded.scope != "mmdet" or min(size) < 1):
+            raise InputError("--size is a detector's width and height, in pixels")
+        export = _detector(loaded, size) if loaded.scope == "mmdet" else _recognizer(loaded)
+        with outputs.file(out) as partial:
+            return export.preprocessing["size"], _write(loaded, export, partial)
+
+
+@torch.no_grad()
+def _write(loaded: LoadedModel, export: _Export, partial: Path) -> float:
     import onnx
     import onnxruntime
 
-    loaded = load_model(checkpoint, device="cpu", precision="fp32")
-    export = _detector(loaded, size) if loaded.scope == "mmdet" else _recognizer(loaded)
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(0)
         traced, checked = export.draw(), export.draw()
@@ -192,9 +237,9 @@ def export_onnx(checkpoint: PathLike, out: Path, *, size: Sequence[int] | None =
         "format_version": FORMAT_VERSION,
         "classes": loaded.classes,
         "opposites": loaded.labels.get("opposites", []),
-        "preprocessing": export.preprocessing,
+        "preprocessing": {**export.preprocessing, "pipeline": loaded.steps},
     }
-    with atomic_path(out) as partial, warnings.catch_warnings():
+    with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         options: dict[str, Any] = {"external_data": False} if torch.__version__ >= "2.5" else {}
         options.update(input_names=list(traced), output_names=export.outputs)
@@ -217,6 +262,6 @@ def export_onnx(checkpoint: PathLike, out: Path, *, size: Sequence[int] | None =
         difference = export.difference(expected, actual)
         if not difference <= _TOLERANCE:
             raise InputError(
-                f"{checkpoint}: as ONNX it differs from PyTorch by {difference:.2g}, so it was not written"
+                f"{loaded.path}: as ONNX it differs from PyTorch by {difference:.2g}, so it was not written"
             )
     return difference

@@ -9,8 +9,8 @@ from collections.abc import Sequence
 from contextlib import nullcontext
 
 from mmhand import __version__
-from mmhand.cli import answers, check, demo, pose, prepare, runs, table
-from mmhand.cli.common import warn, without_native_logs
+from mmhand.cli import check, demo, env, export, motion, pose, predict, prepare, table, test, train
+from mmhand.cli.common import warn, warnings_on_stderr, without_native_logs
 from mmhand.errors import InputError
 
 
@@ -18,7 +18,7 @@ def build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="mmhand", description="What hands do in video.")
     parser.add_argument("--version", action="version", version=f"mmhand {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for module in (demo, check, pose, prepare, runs, answers, table):
+    for module in (demo, check, pose, prepare, train, test, motion, predict, export, table, env):
         module.add_commands(commands)
     return parser
 
@@ -28,6 +28,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     # It is about a call inside mmdet, which a user can do nothing about.
     warnings.filterwarnings("ignore", "torch.meshgrid: in an upcoming release")
     try:
+        warnings_on_stderr()
         with without_native_logs() if "model" in args else nullcontext():  # it may run MediaPipe
             return args.run(args) or 0
     except InputError as error:

@@ -1,6 +1,7 @@
 """What the commands share."""
 
 import argparse
+import logging
 import os
 import re
 import sys
@@ -38,6 +39,17 @@ def printable(text: object) -> str:
 
 def warn(message: object, kind: str = "warning") -> None:
     print(f"mmhand: {kind}: {printable(message)}", file=sys.stderr)
+
+
+class _Warnings(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        warn(record.getMessage())
+
+
+def warnings_on_stderr() -> None:
+    """Print what mmhand's modules log in the form of the commands' own warnings."""
+    log = logging.getLogger("mmhand")
+    log.handlers, log.propagate = [_Warnings()], False
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""``mmhand table`` and ``mmhand env``."""
+"""``mmhand table``."""
 
 import argparse
 import contextlib
@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from mmhand.cli.common import add_command, warn
-from mmhand.cli.runs import add_cfg_options, parse_cfg_options
+from mmhand.cli.run_options import add_cfg_options, parse_cfg_options
 from mmhand.errors import InputError
 
 
@@ -27,14 +27,22 @@ def add_commands(commands: Any) -> None:
     parser.add_argument("--file", type=Path, help="a file of your own tables")
     parser.add_argument("--no-pretrained", action="store_true", help="download no weights")
     add_cfg_options(parser)
-    add_command(commands, "env", _env, "print the versions, the repairs in force and the kernel")
+
+
+def _print(markdown: str) -> None:
+    """Drawn on a terminal, and as it is into a file or a pipe."""
+    from rich.console import Console
+    from rich.markdown import Markdown
+
+    Console().print(Markdown(markdown)) if sys.stdout.isatty() else print(markdown, end="")
 
 
 def _table(args: argparse.Namespace) -> int:
     from mmhand.experiments.paper_tables import load_tables, run_table
     from mmhand.experiments.table_markdown import format_table
-    from mmhand.files import write_text
+    from mmhand.outputs import Outputs
     from mmhand.recipes.pretrained import train_from_scratch
+    from mmhand.recipes.walking import merge_options
 
     tables = load_tables(args.file)
     if args.name is None:
@@ -45,7 +53,7 @@ def _table(args: argparse.Namespace) -> int:
     options, results = parse_cfg_options(args.cfg_options), []
 
     def adjust(cfg: Any) -> None:
-        cfg.merge_from_dict(options)
+        merge_options(cfg, options)
         if args.no_pretrained:
             train_from_scratch(cfg)
 
@@ -58,12 +66,10 @@ def _table(args: argparse.Namespace) -> int:
                 warn(f"{row['name']}: {figures}", "error")
             results.append((row, None if isinstance(figures, InputError) else figures))
     text = format_table(tables[args.name], results)
-    write_text(args.out / f"{args.name}.md", text)
-    print(text, end="")
+    _print(text)
+    with (
+        Outputs(args.out, inputs=[args.file]) as outputs,
+        outputs.file(args.out / f"{args.name}.md") as partial,
+    ):
+        partial.write_text(text, encoding="utf-8")
     return int(any(figures is None for _, figures in results))
-
-
-def _env(args: argparse.Namespace) -> None:
-    from mmhand.apis.environment import describe_environment
-
-    print("\n".join(describe_environment()))

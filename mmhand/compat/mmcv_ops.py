@@ -4,6 +4,7 @@ The signatures are those of mmcv's calls; most of them fill tensors that the cal
 """
 
 from collections.abc import Callable
+from importlib.util import find_spec
 from types import ModuleType
 from typing import Any
 
@@ -94,7 +95,7 @@ def _unavailable(name: str) -> Callable[..., None]:
     return refuse
 
 
-def supply_extension(module: ModuleType) -> str:
+def _stand_in() -> ModuleType:
     def any_other_operator(name: str) -> Callable[..., None]:
         if name.startswith("__"):
             raise AttributeError(name)
@@ -109,5 +110,21 @@ def supply_extension(module: ModuleType) -> str:
         ms_deform_attn_forward,
         ms_deform_attn_backward,
     )
+    module = ModuleType("mmcv._ext")
     vars(module).update({op.__name__: op for op in operators}, __getattr__=any_other_operator)
+    for name in ("get_compiler_version", "get_compiling_cuda_version"):
+        vars(module)[name] = lambda: "n/a"  # what mmcv's `collect_env` says of mmcv-lite
+    return module
+
+
+def supply_extension(module: ModuleType) -> str | None:
+    """Only mmcv's own loader gets it: a program that looks for ``mmcv._ext`` still finds none."""
+    if find_spec("mmcv._ext") is not None:
+        return None
+    stock, stand_in = module.load_ext, _stand_in()
+
+    def load_ext(name: str, funcs: list[str]) -> ModuleType:
+        return stand_in if name == "_ext" else stock(name, funcs)
+
+    vars(module)["load_ext"] = load_ext
     return "supplies NMS, RoIAlign, focal loss and deformable attention"

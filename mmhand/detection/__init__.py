@@ -8,6 +8,7 @@ from mmhand.detection.detector import MGHAD, RegionDetector
 from mmhand.detection.encoder import DeformableEncoder
 from mmhand.detection.flip import LabelAwareFlip
 from mmhand.detection.head import MGHADHead
+from mmhand.detection.image_loading import LoadImage
 from mmhand.detection.metric import MultiGranularityMetric
 from mmhand.detection.preprocessor import FramePreprocessor
 from mmhand.detection.region_head import RegionHead
@@ -21,6 +22,7 @@ __all__ = [
     "FHAKitchensDataset",
     "FramePreprocessor",
     "LabelAwareFlip",
+    "LoadImage",
     "MGHADHead",
     "MultiDimQueryDecoder",
     "MultiGranularityMetric",

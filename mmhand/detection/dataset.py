@@ -1,6 +1,6 @@
 """FHA-Kitchens, and any other frames with regions."""
 
-import copy
+from collections import Counter
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -15,10 +15,21 @@ from mmhand.annotations.records import Frame, Region, extended
 from mmhand.engine.logging import report_problems
 from mmhand.errors import InputError
 from mmhand.labels.triplets import REGIONS, canonical_label, mirror_ids, parse_triplet
-from mmhand.recipes.walking import use_label_aware_flips
+from mmhand.recipes.walking import walk
 from mmhand.registry import DATASETS
 
 Labels = Literal["mixed", "coarse", "fine"]
+
+
+def _refuse_unfit_steps(pipeline: Sequence[Any]) -> None:
+    for _, step in walk(list(pipeline)):
+        if step.get("with_mask") or step.get("with_seg"):
+            raise InputError("the model learns from masks, and mmhand's data has only boxes")
+        if step.get("type") in ("RandomFlip", "mmdet.RandomFlip"):
+            raise InputError(
+                "RandomFlip would teach a left hand as a right one. Use mmhand.LabelAwareFlip, "
+                "which `mmhand train` and `mmhand.apis.with_data` put in its place."
+            )
 
 
 @DATASETS.register_module()
@@ -28,8 +39,7 @@ class FHAKitchensDataset(BaseDetDataset):
     The classes come from the file, or from ``metainfo['classes']``, against which it is then
     matched by name. For testing, a class that is not among those is added after them, where
     the model can only miss it. For training, a frame with a labelled region that has no box is
-    left out, since the region would be taught as background. A stock flip in the pipeline
-    becomes `LabelAwareFlip`.
+    left out, since the region would be taught as background.
 
     Args:
         labels: which granularities to load.
@@ -48,8 +58,7 @@ class FHAKitchensDataset(BaseDetDataset):
         if labels not in ("mixed", "coarse", "fine"):
             raise ValueError(f"labels is 'mixed', 'coarse' or 'fine', not {labels!r}")
         self.labels, self.verbs, self.without_verbs = labels, verbs, without_verbs
-        stock_options["pipeline"] = copy.deepcopy(stock_options.get("pipeline", []))
-        use_label_aware_flips(stock_options["pipeline"])
+        _refuse_unfit_steps(stock_options.get("pipeline", []))
         stock_options.setdefault("data_prefix", {"img": "images"})
         super().__init__(**stock_options)
 
@@ -86,7 +95,14 @@ class FHAKitchensDataset(BaseDetDataset):
             raise InputError(f"{self.ann_file}: has no usable frame")
         labels = [instance["bbox_label"] for info in infos for instance in info["instances"]]
         self._metainfo["boxes_per_class"] = np.bincount(labels, minlength=len(classes)).tolist()
+        sizes = Counter((info["width"], info["height"]) for info in infos)
+        self._metainfo["frame_size"] = list(sizes.most_common(1)[0][0])
         return infos
+
+    def files(self) -> list[Path]:
+        """All that it reads."""
+        images = (self.get_data_info(index)["img_path"] for index in range(len(self)))
+        return list(map(Path, (self.ann_file, *images)))
 
     def _keeps(self, frame: Frame) -> bool:
         def has_any(patterns: Sequence[str]) -> bool:

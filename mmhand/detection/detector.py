@@ -14,8 +14,10 @@ from torch import Tensor, nn
 
 from mmhand.acceleration.convolutions import fold_batch_norms, use_channels_last
 from mmhand.acceleration.graphs import Graphs
+from mmhand.acceleration.notices import say_off
 from mmhand.detection.detector_graphs import DetectorGraphs
 from mmhand.detection.head import MGHADHead
+from mmhand.detection.shape_groups import step_by_shape
 from mmhand.detection.swin import fuse_window_attention
 from mmhand.detection.tokens import TokenGrid, TokenPositions, as_tokens, level_sizes
 from mmhand.registry import MODELS
@@ -68,8 +70,13 @@ class MGHAD(DINO):
             use_channels_last(self.backbone)
             if type(self.backbone) is ResNet and not self.backbone.plugins:
                 fold_batch_norms(self.backbone)
-            if type(self.backbone) is SwinTransformer:
+            elif type(self.backbone) is SwinTransformer:
                 fuse_window_attention(self.backbone)
+            else:
+                say_off(
+                    "The fast backbone",
+                    "it is only for mmdet's own ResNet and Swin, with no plugin",
+                )
 
     def _init_layers(self) -> None:
         # DetectionTransformer leaves each part's config under the part's own name.
@@ -182,6 +189,12 @@ class MGHAD(DINO):
         inputs = img_feats, batch_data_samples
         replayed = self.graphs and self.graphs.forward_transformer(self, *inputs)
         return replayed or super().forward_transformer(*inputs)
+
+    def test_step(self, data: dict[str, Any]) -> SampleList:
+        return step_by_shape(super().test_step, data)
+
+    def val_step(self, data: dict[str, Any]) -> SampleList:
+        return step_by_shape(super().val_step, data)
 
     def parse_losses(self, losses: dict[str, Any]) -> tuple[Tensor, dict[str, Tensor]]:
         """As the stock one, but the 40 values are added up, and leave the device, all at once."""

@@ -16,6 +16,7 @@ from mmhand.acceleration.canvas import (
     zeros_past_edges,
 )
 from mmhand.acceleration.graphs import Graphs
+from mmhand.acceleration.notices import say_off
 from mmhand.acceleration.replayable import Replayable, can_replay, find_replayable
 from mmhand.detection.known_parts import KNOWN_PARTS
 from mmhand.detection.tokens import as_tokens, level_sizes
@@ -61,9 +62,13 @@ class DetectorGraphs:
             if replayable and not torch.is_grad_enabled():
                 return self.backbone(extract, [images], replayable)
             return None
-        if not (can_replay(images) and suits_canvas(backbone, neck)):
+        if not can_replay(images):
             return None
-        whole = backbone_suits_canvas(backbone)
+        if not suits_canvas(backbone, neck):
+            say_off("The neck's CUDA graph", "it needs mmdet's ChannelMapper on a ResNet or Swin")
+            return None
+        if not (whole := backbone_suits_canvas(backbone)):
+            say_off("The backbone's CUDA graph", "it needs a ResNet with frozen BatchNorm")
         parts = [backbone, neck] if whole else [neck]
         if (replayable := self._replayable(detector, images, *parts)) is None:
             return None

@@ -11,6 +11,7 @@ from mmengine.structures import InstanceData
 from torch import Tensor
 
 from mmhand.acceleration.graphs import Graphs
+from mmhand.acceleration.notices import say_off
 from mmhand.acceleration.replayable import can_replay, find_replayable
 from mmhand.detection.batched_loss import (
     Targets,
@@ -90,7 +91,12 @@ class MGHADHead(DINOHead):
             step not in vars(self) and getattr(type(self), step) is getattr(DINOHead, step)
             for step in _LOSS_STEPS
         )
-        return self.batched_loss and unchanged and is_stock_recipe(self)
+        applies = unchanged and is_stock_recipe(self)
+        if self.batched_loss and not applies:
+            say_off(
+                "The batched loss", "a loss, the matcher or a step of the head is not DINO's own"
+            )
+        return self.batched_loss and applies
 
     def loss_by_feat(self, *inputs: Any, **named_inputs: Any) -> dict[str, Tensor]:
         with torch.autocast(self.cls_branches[0].weight.device.type, enabled=False):

@@ -1,17 +1,15 @@
 """COCO mAP over all, coarse and fine classes."""
 
-from collections.abc import Sequence
-from pathlib import Path
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from hotcoco import COCO, COCOeval
-from mmengine.evaluator import BaseMetric
 from mmengine.logging import print_log
 
 from mmhand.engine.logging import text_table
-from mmhand.files import write_csv
-from mmhand.labels.triplets import REGIONS
+from mmhand.engine.metrics import TabulatingMetric
+from mmhand.labels.triplets import RARE_BOXES, REGIONS, parse_triplet
 from mmhand.registry import METRICS
 
 _PER_CLASS_HEADER = ("class", "boxes", "AP", "AP50")
@@ -69,22 +67,15 @@ def average_precisions(results: Sequence[ImageResult], class_ids: np.ndarray) ->
 
 
 @METRICS.register_module()
-class MultiGranularityMetric(BaseMetric):
+class MultiGranularityMetric(TabulatingMetric):
     """Mixed, coarse and fine mAP from 0 to 1, each over the classes that have ground truth.
 
-    Args:
-        out_dir: where to write ``per_class.csv``.
-
-    Attributes:
-        details: with `out_dir`, what the report needs from the last evaluation.
+    Where the data set knows the ``training_boxes`` of each class, there is also the mAP of the
+    triplets that had few, and of those that had none.
     """
 
     default_prefix = "fha"
-
-    def __init__(self, *, out_dir: str | None = None, **stock_options: Any) -> None:
-        super().__init__(**stock_options)
-        self.out_dir = out_dir
-        self.details: dict[str, Any] = {}
+    tables = ("per_class.csv",)
 
     def process(self, data_batch: Any, data_samples: Sequence[dict[str, Any]]) -> None:
         for sample in data_samples:
@@ -111,14 +102,27 @@ class MultiGranularityMetric(BaseMetric):
         commonest = sorted(rows, key=lambda row: -row[1])[:_CLASSES_LOGGED]
         title = f"AP of the {len(commonest)} commonest of {len(rows)} classes"
         print_log(f"{title}\n{text_table(_PER_CLASS_HEADER, commonest)}", "current")
-        if self.out_dir:
-            write_csv(Path(self.out_dir, "per_class.csv"), _PER_CLASS_HEADER, rows)
-            self.details = {
-                "per_class": rows,
-                "classes": self.dataset_meta["classes"],
-                "images": images,
-            }
-        return metrics
+        self.write_table("per_class.csv", _PER_CLASS_HEADER, rows)
+        classes = self.dataset_meta["classes"]
+        trained = dict(zip(classes, self.dataset_meta.get("training_boxes", ())))
+        if self.out_dir:  # validation would keep every detection through the next epoch
+            self.details = {"per_class": rows, "classes": classes, "images": images}
+            self.details["training_boxes"] = trained
+        return {**metrics, **long_tail_scores(rows, trained)}
+
+
+def long_tail_scores(per_class: Sequence[Any], trained: Mapping[str, int]) -> dict[str, float]:
+    """The mAP of the triplets that had few training boxes, and of those that had none."""
+    scores = {}
+    for group, boxes in (("rare", range(1, RARE_BOXES)), ("unseen", range(1))):
+        members = [
+            precision
+            for name, _, precision, _ in per_class
+            if parse_triplet(name) and trained.get(name, 0) in boxes
+        ]
+        if members and trained:
+            scores[f"{group}_mAP"] = float(np.mean(members))
+    return scores
 
 
 def _truth(sample: dict[str, Any]) -> np.ndarray:

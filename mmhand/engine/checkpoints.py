@@ -8,28 +8,37 @@ from typing import Any
 from mmengine import Config
 from torch import nn
 
-from mmhand.compat.mmengine_checkpoints import safe_load
+from mmhand.engine.plain_loading import safe_load
+from mmhand.engine.precision import precision_of
 from mmhand.errors import InputError
 from mmhand.files import PathLike
 
 FORMAT_VERSION = 1
 
-_NUMBERED = re.compile(r"(?:epoch|iter)_([0-9]+)\.pth")
 
-
-def saved_checkpoints(folder: Path) -> list[Path]:
-    """A run's checkpoints, oldest first."""
-    matches = {path: _NUMBERED.fullmatch(path.name) for path in folder.glob("*.pth")}
-    steps = {path: int(match[1]) for path, match in matches.items() if match}
+def saved_checkpoints(folder: Path, template: str | None = None) -> list[Path]:
+    """A run's checkpoints, oldest first: those named by a hook's `template`, or as by default."""
+    patterns = [r"(?:epoch|iter)_([0-9]+)\.pth"]
+    if template:
+        patterns.insert(0, r" *([0-9]+)".join(map(re.escape, re.split(r"\{.*?\}", template))))
+    steps = {}
+    for path in folder.iterdir() if folder.is_dir() else ():
+        if match := next(filter(None, (re.fullmatch(each, path.name) for each in patterns)), None):
+            steps[path] = int(match[1]) if match.groups() else 0
     return sorted(steps, key=steps.__getitem__)
 
 
-def refuse_to_overwrite(folder: Path) -> None:
-    if saved := saved_checkpoints(folder):
-        raise InputError(
-            f"{folder}: holds another run's {saved[-1].name}. Go on from it with --resume, "
-            "or start afresh in another --work-dir."
-        )
+def checkpoint_folder(work_dir: Path, out_dir: PathLike | None) -> Path:
+    """Where MMEngine's hook saves."""
+    is_own = out_dir is None or Path(out_dir) == work_dir
+    return work_dir if is_own else Path(out_dir or "", work_dir.name)
+
+
+def another_run(saved: Path) -> InputError:
+    return InputError(
+        f"{saved.parent}: holds another run's {saved.name}. Go on from it with --resume, "
+        "or start afresh in another --work-dir."
+    )
 
 
 def read_checkpoint(path: PathLike) -> dict[str, Any]:
@@ -81,6 +90,7 @@ def describe_model(cfg: Config) -> dict[str, Any]:
         "scope": cfg.get("default_scope"),
         "model": cfg.get("model"),
         "pipeline": innermost_dataset(loader["dataset"]).get("pipeline"),
+        "precision": precision_of(cfg),
     }
     return _plain(description)
 

@@ -1,5 +1,6 @@
 """What data sets and metrics put in the runner's log."""
 
+import io
 import logging
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -7,6 +8,9 @@ from contextvars import ContextVar
 from typing import Any
 
 from mmengine.logging import print_log
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
 
 from mmhand.annotations.records import Problems
 
@@ -32,11 +36,12 @@ def report_problems(problems: Problems) -> None:
 
 def text_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
     """Names to the left, numbers to the right."""
-    lines = [
-        [f"{c:.3f}" if isinstance(c, float) else str(c) for c in row] for row in (header, *rows)
-    ]
-    widths = [max(map(len, column)) for column in zip(*lines)]
-    return "\n".join(
-        "  ".join([line[0].ljust(widths[0]), *map(str.rjust, line[1:], widths[1:])])
-        for line in lines
-    )
+    table = Table(box=None, pad_edge=False, header_style="")
+    for index, name in enumerate(header):
+        table.add_column(Text(name), justify="right" if index else "left")
+    for row in rows:
+        table.add_row(*(Text(f"{c:.3f}" if isinstance(c, float) else str(c)) for c in row))
+    console = Console(file=io.StringIO(), width=10_000, color_system=None)
+    with console.capture() as captured:
+        console.print(table)
+    return captured.get().rstrip()

@@ -25,6 +25,12 @@ def has_fast_bf16(device: torch.device) -> bool:
     return device.type == "cpu" and (has_avx512_bf16 or CPU_HAS_AMX)
 
 
+def precision_of(cfg: Any) -> Precision:
+    """What a config asks for. Without our hook it is fp32: a stock model may round its boxes."""
+    hook = (cfg.get("default_hooks") or {}).get("precision")
+    return hook.get("precision", "auto") if hook else "fp32"
+
+
 def uses_bf16(precision: Precision, device: torch.device) -> bool:
     if precision not in ("auto", "bf16", "fp32"):
         raise InputError(f"precision is 'auto', 'bf16' or 'fp32', not {precision!r}")

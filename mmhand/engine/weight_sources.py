@@ -6,7 +6,7 @@ from mmengine.config.utils import _get_cfg_metainfo
 from mmengine.runner import CheckpointLoader
 from mmengine.utils import get_installed_path
 
-from mmhand.compat.mmengine_checkpoints import safe_load
+from mmhand.engine.plain_loading import safe_load
 
 HUB_PREFIX = "hf://"
 

@@ -1,8 +1,8 @@
 """Runs a table of a paper: every row, fold and seed, skipping those that are finished."""
 
 import gc
-import hashlib
 import json
+import os
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -13,17 +13,18 @@ from mmengine import Config, DefaultScope
 from mmengine.registry import DATASETS
 
 from mmhand.annotations.measured_poses import clip_poses
-from mmhand.apis.runs import test, train
-from mmhand.engine.checkpoints import saved_checkpoints
+from mmhand.apis.testing import METRICS_FILE, test
+from mmhand.apis.training import run_checkpoints, train
 from mmhand.errors import InputError
 from mmhand.experiments.table_markdown import COST
 from mmhand.files import write_json
-from mmhand.recipes.data import CONFIG_DIR, LOADERS, datasets_in, load_config, with_data_root
-from mmhand.recipes.pretrained import train_from_scratch
-from mmhand.recipes.walking import walk
+from mmhand.outputs import Outputs
+from mmhand.recipes.config_files import CONFIG_DIR
+from mmhand.recipes.flags import skip_validation
+from mmhand.recipes.run_identity import data_files, run_digest
+from mmhand.recipes.table_rows import Row, row_config, with_test_subset
+from mmhand.recipes.walking import LOADERS, datasets_in
 from mmhand.reports.evaluation import separability
-
-Row = Mapping[str, Any]
 
 
 def load_tables(file: Path | None = None) -> dict[str, Any]:
@@ -34,45 +35,6 @@ def load_tables(file: Path | None = None) -> dict[str, Any]:
         for path in files
         for name, table in Config.fromfile(path).to_dict()["tables"].items()
     }
-
-
-def row_config(row: Row, data: Path, fold: Mapping[str, Any] | None = None) -> Config:
-    """The row's config with all of its settings, reading from `data`."""
-    cfg = load_config(row["config"])
-    cfg.merge_from_dict(row.get("options", {}))
-    for dotted in row.get("drop", ()):
-        parent, _, key = dotted.rpartition(".")
-        dict(walk(cfg.model, "model"))[parent].pop(key)
-    for _, part in walk(cfg._cfg_dict):
-        part.update(row.get("parts", {}).get(str(part.get("type")), {}))
-    if row.get("from_scratch"):
-        train_from_scratch(cfg)
-    cfg = with_data_root(cfg, data)
-    for dataset in datasets_in(cfg):
-        dataset.update({**row.get("data", {}), **(fold or {})})
-    for dataset in datasets_in(cfg, LOADERS[0]):
-        dataset.update(row.get("train_data", {}))
-    return cfg
-
-
-def _fingerprint(cfg: Config, data: Path) -> str:
-    """Equal settings share a run, even between tables, and changed ones never reuse it."""
-    parts = (
-        "model",
-        "optim_wrapper",
-        "param_scheduler",
-        "train_cfg",
-        "load_from",
-        "randomness",
-        *LOADERS,
-    )
-    settings = json.dumps({key: cfg.get(key) for key in parts}, sort_keys=True, default=repr)
-    digest = hashlib.sha256(settings.encode())
-    if hooks := cfg.get("custom_hooks"):
-        digest.update(json.dumps(hooks, sort_keys=True, default=repr).encode())
-    for path in sorted(data.glob("*.[cj]s[vo]*")):  # the prepared lists, which people correct
-        digest.update(path.read_bytes())
-    return digest.hexdigest()[:10]
 
 
 def _prior_separability(cfg: Config, prior: str) -> dict[str, float]:
@@ -100,16 +62,21 @@ def _prior_separability(cfg: Config, prior: str) -> dict[str, float]:
 
 def _run(cfg: Config, table: Mapping[str, Any], folder: Path) -> list[float]:
     """One training, and each column's figure from it."""
-    cfg.work_dir, cfg.val_cfg, cfg.val_dataloader, cfg.val_evaluator = str(folder), None, None, None
+    cfg.work_dir = str(folder)
+    skip_validation(cfg)
     if not (folder / "trained.json").exists():
-        resumed, wall_s, cpu_s = saved_checkpoints(folder), time.perf_counter(), time.process_time()
+        resumed, wall_s, cpu_s = run_checkpoints(cfg), time.perf_counter(), time.process_time()
         train(cfg, resume=True)
         cost = {
             "cost/seconds": time.perf_counter() - wall_s,
             "cost/cpu_seconds": time.process_time() - cpu_s,
         }
-        record = {"checkpoint": saved_checkpoints(folder)[-1].name, **({} if resumed else cost)}
-        write_json(folder / "trained.json", record)
+        record = {
+            "checkpoint": os.path.relpath(run_checkpoints(cfg)[-1], folder),
+            **({} if resumed else cost),
+        }
+        with Outputs(folder) as outputs, outputs.file(folder / "trained.json") as partial:
+            write_json(partial, record)
         gc.collect()
     record = json.loads((folder / "trained.json").read_text())
     checkpoint, figures = folder / record["checkpoint"], []
@@ -119,13 +86,11 @@ def _run(cfg: Config, table: Mapping[str, Any], folder: Path) -> list[float]:
             continue
         subset = table.get("tests", {}).get(column)
         scored = folder / (f"test-{column}" if subset else "test")
-        if not (scored / "metrics.json").exists():
-            tested = with_data_root(cfg, None)
+        if not (scored / METRICS_FILE).exists():
+            tested = with_test_subset(cfg, subset or {})
             tested.work_dir = str(scored)
-            for dataset in datasets_in(tested, LOADERS[2]):
-                dataset.update(subset or {})
             test(tested, checkpoint)
-        figures.append(json.loads((scored / "metrics.json").read_text()).get(key, np.nan))
+        figures.append(json.loads((scored / METRICS_FILE).read_text()).get(key, np.nan))
     return figures
 
 
@@ -163,7 +128,9 @@ def run_table(
                         measured = _prior_separability(cfg, row["prior"])
                         figures.append([measured[key] for key in table["columns"].values()])
                     else:
-                        name = f"{Path(row['config']).stem}-seed{seed}-{_fingerprint(cfg, data)}"
+                        # Equal settings and data share a run, even between tables.
+                        digest = run_digest(cfg, LOADERS[::2], data_files(cfg, LOADERS[::2]))
+                        name = f"{Path(row['config']).stem}-seed{seed}-{digest[:10]}"
                         figures.append(_run(cfg, table, out / name))
         except InputError as error:
             yield row, error

@@ -1,9 +1,13 @@
 """Where a video's poses may lie, and whether those found there are really its own."""
 
 import os
+import zipfile
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
+
+import numpy as np
 
 from mmhand.errors import InputError
 from mmhand.media.poses import POSE_SUFFIX, Poses, load_poses
@@ -12,7 +16,8 @@ from mmhand.media.video import Video, video_stem
 
 def mismatch(poses: Poses, video: Video) -> str | None:
     """Why these are not this video's poses; None if they are, as far as can be told."""
-    if poses.video_fingerprint and poses.video_fingerprint != video.fingerprint:
+    known = poses.video_fingerprint and video.fingerprint
+    if known and poses.video_fingerprint != video.fingerprint:
         return f"they were made from other content than {video.path}"
     if poses.image_size != video.size:
         sizes = (*poses.image_size, video.path, *video.size)
@@ -50,6 +55,15 @@ def pose_candidates(video: Path, folders: Iterable[Path]) -> list[Path]:
     return [path for path in dict.fromkeys([*places, beside]) if path.is_file()]
 
 
+def poses_by_fingerprint(folders: Iterable[Path]) -> dict[str, Path]:
+    """The pose files below `folders` that record their video, whatever it has been called since."""
+    found: dict[str, Path] = {}
+    for path in (path for folder in folders for path in sorted(folder.rglob(f"*{POSE_SUFFIX}"))):
+        with suppress(OSError, ValueError, KeyError, zipfile.BadZipFile), np.load(path) as file:
+            found.setdefault(str(file["video_fingerprint"]), path)
+    return found
+
+
 class FoundPoses(NamedTuple):
     """`path` and `poses` are None if there are none; `stale` says why each other file would not do."""
 
@@ -63,7 +77,7 @@ def find_own_poses(video: Video, candidates: Iterable[Path]) -> FoundPoses:
 
     Where none is, another estimator's poses are refused, since mmhand's are no stand-in for them.
     """
-    unproven, stale, refusals = [], [], []
+    unproven, stale, refusals = list[FoundPoses](), list[str](), list[str]()
     for path in candidates:
         poses = load_poses(path)
         if cause := mismatch(poses, video):

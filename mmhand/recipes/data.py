@@ -1,55 +1,25 @@
-"""Plain functions over a config, applied before the runner is built."""
+"""Points a config at a prepared folder, and gives its model the classes found there."""
 
 import copy
-from collections.abc import Iterator, Mapping
+from collections import Counter
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from mmengine import Config
 from mmengine.registry import DATASETS, DefaultScope
 
-import mmhand
 from mmhand.engine.logging import quiet_problems
 from mmhand.errors import InputError
 from mmhand.files import PathLike
 from mmhand.labels.triplets import REGIONS
+from mmhand.recipes.pipelines import adapt_pipelines
 from mmhand.recipes.stock import use_our_data_parts
-from mmhand.recipes.walking import walk
-
-CONFIG_DIR = Path(mmhand.__file__).parent / ".mim" / "configs"
-LOADERS = ("train_dataloader", "val_dataloader", "test_dataloader")
+from mmhand.recipes.walking import LOADERS, datasets_in, is_ours, walk
 
 # The optional heads of a recogniser, and the names in a data set's metainfo that each needs.
 _HEAD_NAMES = {"object_head": "objects", "hand_type_head": "hand_types"}
 _LABEL_KEYS = ("classes", "opposites", *_HEAD_NAMES.values())
-
-
-def load_config(name: PathLike) -> Config:
-    """A config file, or one of ours by its name: ``mghad_tiny`` or ``configs/mghad/mghad_tiny.py``."""
-    path = Path(name)
-    if not path.is_file():
-        ours = {
-            file.stem: file
-            for file in CONFIG_DIR.glob("*/*.py")
-            if file.with_name("metafile.yml").exists()
-        }
-        if path.stem not in ours or path.parts[:-2] not in ((), ("configs",)):
-            raise InputError(f"{name}: no such config. Ours are {', '.join(sorted(ours))}.")
-        path = ours[path.stem]
-    return Config.fromfile(path)
-
-
-def datasets_in(cfg: Config, *loaders: str) -> Iterator[dict[str, Any]]:
-    """The configs of the real data sets, inside any wrappers."""
-    for loader in loaders or LOADERS:
-        for name, node in walk((cfg.get(loader) or {}).get("dataset"), "dataset"):
-            is_dataset = name.endswith("dataset") or name.split(".")[-2] == "datasets"
-            if is_dataset and not {"dataset", "datasets"} & node.keys():
-                yield node
-
-
-def is_ours(dataset: Mapping[str, Any]) -> bool:
-    return str(dataset.get("type")).startswith("mmhand.")
 
 
 def with_data_root(cfg: Config, data: PathLike | None) -> Config:
@@ -64,7 +34,14 @@ def with_data_root(cfg: Config, data: PathLike | None) -> Config:
             use_our_data_parts(cfg, datasets_in(cfg, LOADERS[0]), datasets_in(cfg, *LOADERS[1:]))
         for dataset in datasets_in(cfg):
             dataset["data_root"] = str(data)
+    adapt_pipelines(cfg)
     return cfg
+
+
+def listing_of(dataset: Mapping[str, Any], cfg: Config) -> Any:
+    """One of our data sets with no pipeline: it knows its samples and labels, and loads none."""
+    with DefaultScope.overwrite_default_scope(cfg.get("default_scope")), quiet_problems():
+        return DATASETS.build({**dataset, "pipeline": []})
 
 
 def with_data(cfg: Config, data: PathLike | None = None) -> Config:
@@ -74,13 +51,26 @@ def with_data(cfg: Config, data: PathLike | None = None) -> Config:
     """
     cfg = with_data_root(cfg, data)
     found: dict[str, list[Any]] = {}
+    boxes = Counter[str]()
     for dataset in filter(is_ours, datasets_in(cfg, "train_dataloader")):
-        with DefaultScope.overwrite_default_scope(cfg.get("default_scope")), quiet_problems():
-            metainfo = DATASETS.build({**dataset, "pipeline": []}).metainfo
+        metainfo = listing_of(dataset, cfg).metainfo
         for key in set(_LABEL_KEYS) & metainfo.keys():
             known = found.setdefault(key, [])
             known += [name for name in metainfo[key] if name not in known]
+        boxes.update(dict(zip(metainfo["classes"], metainfo.get("boxes_per_class", ()))))
+    if boxes:
+        found["boxes_per_class"] = [boxes[name] for name in found["classes"]]
     return with_classes(cfg, found) if found else cfg
+
+
+def with_classes_of(cfg: Config, checkpoint: Mapping[str, Any], path: PathLike) -> Config:
+    """A copy of `cfg` with a checkpoint's classes, to which our data sets match theirs by name."""
+    if not any(map(is_ours, datasets_in(cfg))):
+        return copy.deepcopy(cfg)
+    metainfo = checkpoint["meta"].get("dataset_meta") or {}
+    if not metainfo.get("classes"):
+        raise InputError(f"{path}: has no class names, so it cannot be matched with the data")
+    return with_classes(cfg, metainfo)
 
 
 def with_classes(cfg: Config, metainfo: Mapping[str, Any]) -> Config:
@@ -89,6 +79,9 @@ def with_classes(cfg: Config, metainfo: Mapping[str, Any]) -> Config:
     labels = {key: list(metainfo[key]) for key in _LABEL_KEYS if key in metainfo}
     for dataset in filter(is_ours, datasets_in(cfg)):
         dataset["metainfo"] = {**(dataset.get("metainfo") or {}), **labels}
+    for dataset in filter(is_ours, datasets_in(cfg, *LOADERS[1:])):
+        if "boxes_per_class" in metainfo:  # by which the metric knows the rare classes
+            dataset["metainfo"]["training_boxes"] = list(metainfo["boxes_per_class"])
     for _, part in walk(cfg.model):
         if "num_classes" in part:
             part["num_classes"] = len(labels["classes"])

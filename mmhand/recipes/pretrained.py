@@ -6,7 +6,7 @@ from typing import Any
 from mmengine import Config
 from mmengine.runner import CheckpointLoader
 
-from mmhand.compat.mmengine_checkpoints import cached_download_path
+from mmhand.engine.plain_loading import cached_download_path
 from mmhand.engine.weight_sources import published_url
 from mmhand.errors import InputError
 from mmhand.recipes.walking import walk
@@ -27,6 +27,10 @@ def skip_initial_weights(model: dict[str, Any]) -> None:
             part["pretrained"] = None
             if part.get("pretrained2d"):
                 part["pretrained2d"] = False  # Video Swin would inflate weights that are not there
+        if part.get("pretrained") is True:  # timm's way
+            part["pretrained"] = False
+        if str(part.get("type")).startswith(("timm.", "torchvision.")):
+            part.update(dict.fromkeys(part.keys() & {"checkpoint_path", "weights"}))
         if any(inner.get("type") == "Pretrained" for _, inner in walk(part.get("init_cfg"))):
             part["init_cfg"] = None
 

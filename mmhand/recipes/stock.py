@@ -6,7 +6,6 @@ from typing import Any
 from mmengine import Config
 
 from mmhand.errors import InputError
-from mmhand.recipes.walking import use_label_aware_flips
 
 # The data set, the suffix of its files in a prepared folder, and the metric.
 _PARTS = {
@@ -29,9 +28,6 @@ def use_our_data_parts(
             }
             dataset.clear()
             dataset.update(kept, type=kind, ann_file=f"{split}.{suffix}", test_mode=split == "val")
-            if (cfg.model.get("cls_head") or {}).get("type") == "mmhand.BMPHead":
-                dataset["motion_priors"] = {}
-    use_label_aware_flips(cfg.get("train_dataloader"))
     for evaluator in ("val_evaluator", "test_evaluator"):
         if cfg.get(evaluator) is not None:
             cfg[evaluator] = {"type": metric}

@@ -1,13 +1,13 @@
-"""Walks a config, and makes stock pipelines safe for hands."""
+"""Finds the parts of a config."""
 
-import copy
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping
 from typing import Any
 
-_OUR_CLIP_STEPS = {
-    **dict.fromkeys(("DecordInit", "PyAVInit", "OpenCVInit"), "mmhand.OpenClip"),
-    **dict.fromkeys(("DecordDecode", "PyAVDecode", "OpenCVDecode"), "mmhand.DecodeClip"),
-}
+from mmengine import Config
+
+from mmhand.errors import InputError
+
+LOADERS = ("train_dataloader", "val_dataloader", "test_dataloader")
 
 
 def walk(node: Any, name: str = "") -> Iterator[tuple[str, dict[str, Any]]]:
@@ -19,37 +19,23 @@ def walk(node: Any, name: str = "") -> Iterator[tuple[str, dict[str, Any]]]:
             yield from walk(child, f"{name}.{key}")
 
 
-def use_label_aware_flips(node: Any) -> None:
-    """In place. mmdet's flip keeps the labels, and so teaches a left hand as a right one."""
-    for _, step in walk(node):
-        if step.get("type") in ("MixUp", "CachedMixUp"):
-            step["flip_ratio"] = 0.0  # it flips the second image by itself
-        if step.get("type") in ("RandomFlip", "mmdet.RandomFlip"):
-            chance = step.get("prob") or 0.0
-            step.clear()
-            step.update(
-                type="mmhand.LabelAwareFlip",
-                prob=chance if isinstance(chance, int | float) else sum(chance),
-            )
+def datasets_in(cfg: Config, *loaders: str) -> Iterator[dict[str, Any]]:
+    """The configs of the real data sets, inside any wrappers."""
+    for loader in loaders or LOADERS:
+        for name, node in walk((cfg.get(loader) or {}).get("dataset"), "dataset"):
+            is_dataset = name.endswith("dataset") or name.split(".")[-2] == "datasets"
+            if is_dataset and not {"dataset", "datasets"} & node.keys():
+                yield node
 
 
-def clip_pipeline(steps: Sequence[Any], motion_priors: dict[str, Any] | None) -> list[Any]:
-    """A stock video pipeline that reads a clip of a file, with no flip: a mirror reverses turns.
+def is_ours(dataset: Mapping[str, Any]) -> bool:
+    return str(dataset.get("type")).startswith("mmhand.")
 
-    `motion_priors`, the arguments of ``mmhand.MotionPriors``, adds that step before packing.
-    """
-    adapted: list[Any] = []
-    for step in copy.deepcopy(list(steps)):
-        kind = step.get("type") if isinstance(step, dict) else None
-        if kind in _OUR_CLIP_STEPS:
-            step = {"type": _OUR_CLIP_STEPS[kind]}
-        elif kind == "TenCrop":  # half of its ten are mirrored
-            step["type"] = "CenterCrop"
-        elif kind == "PackActionInputs":
-            step["meta_keys"] = (*step.get("meta_keys", ("img_shape",)), "clip", "clip_name")
-            step["algorithm_keys"] = (*step.get("algorithm_keys", ()), "motion_buffers")
-            if motion_priors is not None:
-                adapted.append({"type": "mmhand.MotionPriors", **motion_priors})
-        if kind != "Flip":
-            adapted.append(step)
-    return adapted
+
+def merge_options(cfg: Config, options: Mapping[str, Any]) -> None:
+    """In place: settings as ``--cfg-options`` gives them."""
+    for key, value in options.items():
+        try:
+            cfg.merge_from_dict({key: value})
+        except (KeyError, TypeError, AssertionError) as error:
+            raise InputError(f"cannot set {key}: {error}") from None

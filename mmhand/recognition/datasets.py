@@ -1,6 +1,7 @@
 """Clip data sets. Each is a thin preset over one reader."""
 
 import math
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -17,8 +18,39 @@ from mmhand.annotations.records import Clip, ClipSet, PoseSource, extended
 from mmhand.engine.logging import report_problems
 from mmhand.errors import InputError
 from mmhand.labels.opposites import opposite_ids
-from mmhand.recipes.walking import clip_pipeline
+from mmhand.recipes.walking import walk
 from mmhand.registry import DATASETS
+
+
+def pipeline_needs(pipeline: Any) -> set[str]:
+    """Which of "video" and "poses" the steps of a built pipeline say that they read."""
+    return {need for step in pipeline.transforms for need in getattr(step, "needs", ())}
+
+
+def clip_info(
+    clip: Clip, metainfo: Mapping[str, Any], label: int = -1, opposite: int = -1
+) -> dict[str, Any]:
+    """What a pipeline starts from. -1 stands for a label that is not known."""
+    objects, types = metainfo.get("objects", ()), metainfo.get("hand_types", ())
+    in_use = [-1 if clip.objects is None else name in clip.objects for name in objects]
+    return {
+        "clip": clip,
+        "clip_name": f"{clip.video} {clip.start_s:g}-{clip.end_s:g} s",
+        "modality": "RGB",
+        "label": label,
+        "opposite_label": opposite,
+        "objects": np.array(in_use, np.float32),
+        "hand_types": [(*s[:2], types.index(s.name)) for s in clip.hand_types if s.name in types],
+    }
+
+
+def _refuse_unfit_steps(pipeline: Sequence[Any]) -> None:
+    kinds = {str(step.get("type")) for _, step in walk(list(pipeline))}
+    if unfit := kinds & {"Flip", "TenCrop", "DecordInit", "PyAVInit", "OpenCVInit"}:
+        raise InputError(
+            f"{min(unfit)} would mirror a clip, which reverses its turns, or read its whole file. "
+            "`mmhand train` and `mmhand.apis.with_data` adapt a stock pipeline."
+        )
 
 
 @DATASETS.register_module()
@@ -32,23 +64,11 @@ class HandClipDataset(BaseDataset):
     Args:
         seconds_per_sample: an action appears in each training epoch once for every this many
             seconds of it, so that a long one is seen as fully as a short one. None: once.
-        adapt_pipeline: give a stock pipeline our decoding, and take out its flips.
-        motion_priors: with that, the arguments of a ``MotionPriors`` step to add to it.
     """
 
-    def __init__(
-        self,
-        *,
-        seconds_per_sample: float | None = None,
-        adapt_pipeline: bool = True,
-        motion_priors: dict[str, Any] | None = None,
-        **stock_options: Any,
-    ) -> None:
+    def __init__(self, *, seconds_per_sample: float | None = None, **stock_options: Any) -> None:
         self.seconds_per_sample = seconds_per_sample
-        if adapt_pipeline:
-            stock_options["pipeline"] = clip_pipeline(
-                stock_options.get("pipeline", ()), motion_priors
-            )
+        _refuse_unfit_steps(stock_options.get("pipeline", ()))
         super().__init__(**{**stock_options, "data_prefix": {}})
 
     def read(self) -> ClipSet:
@@ -56,13 +76,26 @@ class HandClipDataset(BaseDataset):
 
     def load_data_list(self) -> list[dict[str, Any]]:
         annotations = self.read()
-        needs = {need for step in self.pipeline.transforms for need in getattr(step, "needs", ())}
+        needs = pipeline_needs(self.pipeline)
+        if self.pipeline.transforms and not needs:
+            raise InputError(
+                "the pipeline reads neither a clip's video nor its hands. A skeleton model needs "
+                "mmhand.OpenClip and mmhand.LoadSkeletons, as in the config stgcn_hands."
+            )
         check_clips(annotations, videos="video" in needs, poses="poses" in needs)
         report_problems(annotations.problems)
         if not annotations.clips:
             raise InputError(f"{annotations.path}: has no usable clip")
         self._take_labels(annotations)
+        if lengths_s := [c.end_s - c.start_s for c in annotations.clips if math.isfinite(c.end_s)]:
+            self._metainfo["clip_duration_s"] = float(np.median(lengths_s))
+        self._lists = [annotations.path, annotations.path.with_name("opposites.csv")]
         return [self._info(clip) for clip in annotations.clips for _ in range(self._repeats(clip))]
+
+    def files(self) -> list[Path]:
+        """All that it may read."""
+        clips = (self.get_data_info(index)["clip"] for index in range(len(self)))
+        return [*self._lists, *(path for clip in clips for path in (clip.video, clip.poses))]
 
     def _take_labels(self, annotations: ClipSet) -> None:
         meta = self._metainfo
@@ -91,21 +124,10 @@ class HandClipDataset(BaseDataset):
         return math.ceil((clip.end_s - clip.start_s) / self.seconds_per_sample)
 
     def _info(self, clip: Clip) -> dict[str, Any]:
-        """-1 stands for a label that is not known."""
         label = self._class_ids[clip.label.casefold()] if clip.label else -1
-        objects, types = self._metainfo["objects"], self._metainfo["hand_types"]
-        in_use = [-1 if clip.objects is None else name in clip.objects for name in objects]
-        return {
-            "clip": clip,
-            "clip_name": f"{clip.video} {clip.start_s:g}-{clip.end_s:g} s",
-            "modality": "RGB",
-            "label": label,
-            "opposite_label": self._opposite_ids[label] if clip.label else -1,
-            "objects": np.array(in_use, np.float32),
-            "hand_types": [
-                (*s[:2], types.index(s.name)) for s in clip.hand_types if s.name in types
-            ],
-        }
+        return clip_info(
+            clip, self._metainfo, label, self._opposite_ids[label] if clip.label else -1
+        )
 
 
 @DATASETS.register_module()

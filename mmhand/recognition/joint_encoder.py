@@ -13,6 +13,8 @@ JOINT_FEATURES = 2 * (21 * 3 + 2 + 2 + 1)
 class JointEncoder(BaseModule):
     """(frames, JOINT_FEATURES) from ``LoadJoints`` to (frames, out_channels)."""
 
+    takes = "joints"
+
     def __init__(self, *, out_channels: int) -> None:
         super().__init__()
         self.layers = nn.Sequential(

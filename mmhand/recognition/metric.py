@@ -2,15 +2,13 @@
 
 import logging
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-from mmengine.evaluator import BaseMetric
 from mmengine.logging import print_log
 
 from mmhand.engine.logging import text_table
-from mmhand.files import write_csv
+from mmhand.engine.metrics import TabulatingMetric
 from mmhand.labels.opposites import opposite_ids
 from mmhand.registry import METRICS
 
@@ -19,22 +17,11 @@ _ARRAYS = ("pred_score", "motion_gates", "motion_embedding")
 
 
 @METRICS.register_module()
-class BidirectionalMetric(BaseMetric):
-    """Scores from 0 to 1. ``docs/recognition.md`` defines each.
-
-    Args:
-        out_dir: where to write ``predictions.csv`` and ``confusion_matrix.csv``.
-
-    Attributes:
-        details: from the last evaluation, the ``confusion`` matrix and what the report needs.
-    """
+class BidirectionalMetric(TabulatingMetric):
+    """Scores from 0 to 1. ``docs/recognition.md`` defines each."""
 
     default_prefix = "acc"
-
-    def __init__(self, *, out_dir: str | None = None, **stock_options: Any) -> None:
-        super().__init__(**stock_options)
-        self.out_dir = out_dir
-        self.details: dict[str, Any] = {}
+    tables = ("predictions.csv", "confusion_matrix.csv")
 
     def process(self, data_batch: Any, data_samples: Sequence[dict[str, Any]]) -> None:
         for sample in data_samples:
@@ -61,14 +48,11 @@ class BidirectionalMetric(BaseMetric):
             "classes": classes,
             "opposites": meta.get("opposites", ()),
         }
-        if self.out_dir:
-            rows = (
-                (r["name"], classes[label] if label >= 0 else "", classes[best], r["scores"][best])
-                for r, label, best in zip(results, labels, predicted)
-            )
-            write_csv(
-                Path(self.out_dir, "predictions.csv"), ("clip", "label", "predicted", "score"), rows
-            )
+        rows = (
+            (r["name"], classes[label] if label >= 0 else "", classes[best], r["scores"][best])
+            for r, label, best in zip(results, labels, predicted)
+        )
+        self.write_table("predictions.csv", ("clip", "label", "predicted", "score"), rows)
         if (labels < 0).any():
             print_log(
                 "These clips have no labels: predicted, not scored.", "current", logging.WARNING
@@ -103,5 +87,4 @@ class BidirectionalMetric(BaseMetric):
             numbered = [[f"{index} {name}", *row] for index, (name, *row) in enumerate(rows)]
             table = text_table([corner, *map(str, range(len(classes)))], numbered)
             print_log(f"Confusion matrix\n{table}", "current")
-        if self.out_dir:
-            write_csv(Path(self.out_dir, "confusion_matrix.csv"), [corner, *classes], rows)
+        self.write_table("confusion_matrix.csv", [corner, *classes], rows)

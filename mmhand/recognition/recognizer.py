@@ -1,6 +1,7 @@
 """The Hierarchical Temporal Transformer with the Bidirectional Motion Prior."""
 
 from collections.abc import Sequence
+from importlib import import_module
 from typing import Any
 
 import torch
@@ -12,11 +13,29 @@ from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
 from mmhand.acceleration.convolutions import fold_batch_norms, use_channels_last
+from mmhand.acceleration.notices import say_off
+from mmhand.errors import InputError
 from mmhand.recognition.temporal import TemporalEncoder
 from mmhand.registry import MODELS
 
 # How many pixels go through the backbone at once when no gradient is kept.
 _PIXELS_PER_CHUNK = {"cuda": 2**24, "cpu": 2**20}
+
+
+def _for_any_size(backbone: dict[str, Any]) -> dict[str, Any]:
+    """timm's vision transformers take only the size that they were trained at, unless told."""
+    library, _, name = str(backbone.get("type")).partition(".")
+    if library == "timm" and import_module("timm").is_model(name):
+        timm = import_module("timm")
+        if timm.models.is_model_in_modules(name, ["vision_transformer"]):
+            return {"dynamic_img_size": True, "dynamic_img_pad": True, **backbone}
+    return dict(backbone)
+
+
+def _timm_width(backbone: Any) -> int:
+    if hasattr(getattr(backbone, "feature_info", None), "channels"):  # `features_only`
+        return backbone.feature_info.channels()[-1]
+    return getattr(backbone, "head_hidden_size", backbone.num_features)
 
 
 @MODELS.register_module()
@@ -27,7 +46,8 @@ class HTTRecognizer(BaseRecognizer):
     says how many belong to each of its clips, so padding never reaches the backbone.
 
     Args:
-        backbone: gives each frame a vector or a feature map, `embed_dims` wide.
+        backbone: gives each frame a vector or a feature map, `embed_dims` wide. One of timm's
+            may have any width.
         cls_head: an mmaction2 head that takes the (clips, embed_dims) action token.
         neck: the motion prior, or None. So may `object_head` and `hand_type_head` be.
         loss_proxy: the loss on the neck's output; its ``embed_dims`` is filled in.
@@ -53,11 +73,14 @@ class HTTRecognizer(BaseRecognizer):
         data_preprocessor: dict[str, Any] | None = None,
     ) -> None:
         super().__init__(
-            backbone=dict(backbone),
+            backbone=_for_any_size(backbone),
             cls_head={"in_channels": embed_dims, **cls_head},
             neck={"context_dims": embed_dims, **neck} if neck else None,
             data_preprocessor=data_preprocessor or {"type": "mmhand.ClipDataPreprocessor"},
         )
+        self.embed_dims = embed_dims
+        width = _timm_width(self.backbone) if self.backbone_from == "timm" else embed_dims
+        self.project = nn.Identity() if width == embed_dims else nn.Linear(width, embed_dims)
         heads = {"objects": object_head, "hand_types": hand_type_head}
         self.frame_heads: Any = nn.ModuleDict(
             {k: HOST_MODELS.build({"in_channels": embed_dims, **v}) for k, v in heads.items() if v}
@@ -76,10 +99,17 @@ class HTTRecognizer(BaseRecognizer):
             use_channels_last(self.backbone)
             if type(self.backbone) is ResNet:
                 fold_batch_norms(self.backbone)
+            elif self.takes == "images":
+                say_off("Folding BatchNorm", "it is only for mmaction2's own ResNet")
+
+    @property
+    def takes(self) -> str:
+        """What each frame is: "images" or "joints"."""
+        return getattr(self.backbone, "takes", "images")
 
     def frame_features(self, frames: Tensor) -> Tensor:
         """(N, embed_dims) from (N, height, width, 3) images, or from (N, features) joints."""
-        if frames.dim() == 2:
+        if self.takes == "joints":
             return self.backbone(frames).float()
         chunk = len(frames)
         if not self.training:
@@ -93,7 +123,12 @@ class HTTRecognizer(BaseRecognizer):
             frames = self.data_preprocessor.normalise(frames)
         maps = self.backbone(frames.permute(0, 3, 1, 2))
         maps = maps[-1] if isinstance(maps, tuple | list) else maps
-        return (maps.mean((2, 3)) if maps.dim() == 4 else maps).float()
+        features = self.project(maps.mean((2, 3)) if maps.dim() == 4 else maps).float()
+        if features.shape[1] != self.embed_dims:
+            raise InputError(
+                f"the backbone is {features.shape[1]} wide, so model.embed_dims must be that too"
+            )
+        return features
 
     def encode_clips(
         self, features: Tensor, real: Tensor, buffers: Tensor | None
@@ -128,12 +163,15 @@ class HTTRecognizer(BaseRecognizer):
         return {**outputs, "logits": self.cls_head(action).float()}
 
     def extract_feat(self, inputs: Tensor, data_samples: SampleList) -> dict[str, Tensor]:
+        return self._encode_samples(self.frame_features(inputs), data_samples)
+
+    def _encode_samples(self, features: Tensor, data_samples: SampleList) -> dict[str, Tensor]:
         """`encode_clips` over a batch, with the frame heads' logits for real frames alone."""
         lengths = [length for sample in data_samples for length in sample.clip_lengths]
-        features = pad_sequence(list(self.frame_features(inputs).split(lengths)), batch_first=True)
+        features = pad_sequence(list(features.split(lengths)), batch_first=True)
         real = torch.arange(max(lengths)) < torch.tensor(lengths)[:, None]
         buffers = joined(data_samples, "motion_buffers") if self.with_neck else None
-        outputs = self.encode_clips(features, real.to(inputs.device), buffers)
+        outputs = self.encode_clips(features, real.to(features.device), buffers)
         return {key: out[real] if key in self.frame_heads else out for key, out in outputs.items()}
 
     def forward(self, inputs: Tensor, data_samples: SampleList, mode: str = "tensor") -> Any:
@@ -153,8 +191,11 @@ class HTTRecognizer(BaseRecognizer):
         return losses
 
     def predict(self, inputs: Tensor, data_samples: SampleList) -> SampleList:
-        """A video's clips vote with the sum of their softmaxes, scaled to add up to 1."""
-        outputs = self.extract_feat(inputs, data_samples)
+        return self.predict_from(self.frame_features(inputs), data_samples)
+
+    def predict_from(self, features: Tensor, data_samples: SampleList) -> SampleList:
+        """`predict` from `frame_features`. A video's clips vote with the mean of their softmaxes."""
+        outputs = self._encode_samples(features, data_samples)
         votes = {"pred_score": outputs["logits"].softmax(1)}
         if self.with_neck:
             votes["motion_embedding"] = outputs["motion"].float()

@@ -12,6 +12,7 @@ from mmaction.structures import ActionDataSample
 from mmcv.transforms import BaseTransform
 
 from mmhand.annotations.measured_poses import clip_poses
+from mmhand.media.poses import Poses
 from mmhand.media.video import frames_between, open_video
 from mmhand.motion import hand_priors, motion_buffers, tool_priors
 from mmhand.motion.features import joint_features, skeleton_features
@@ -23,9 +24,15 @@ Results = dict[str, Any]
 
 
 def _video(results: Results) -> Any:
+    if "video" in results:  # an inferencer has it open, and its poses too
+        return results["video"]
     # In a loader's worker, the other cores are busy with other clips.
     threads = 1 if torch.utils.data.get_worker_info() else 0
     return open_video(results["clip"].video, folder_fps=results["clip"].folder_fps, threads=threads)
+
+
+def _poses(results: Results) -> Poses:
+    return results["poses"] if "poses" in results else clip_poses(results["clip"])
 
 
 @TRANSFORMS.register_module()
@@ -38,7 +45,7 @@ class OpenClip(BaseTransform):
 
     def transform(self, results: Results) -> Results:
         clip = results["clip"]
-        source = _video(results) if "video" in self.needs else clip_poses(clip)
+        source = _video(results) if "video" in self.needs else _poses(results)
         frames = frames_between(source.timestamps_s, clip.start_s, clip.end_s)
         results.update(start_index=frames.start, total_frames=len(frames), avg_fps=source.fps)
         return {**results, "timestamps_s": source.timestamps_s}
@@ -71,7 +78,8 @@ class SampleClip(BaseTransform):
     def transform(self, results: Results) -> Results:
         stride, total = self.stride(results["avg_fps"]), results["total_frames"]
         if self.test_mode:
-            phases = np.unique(np.arange(self.test_phases) * stride // self.test_phases)
+            count = 1 if results.get("one_phase") else self.test_phases
+            phases = np.unique(np.arange(count) * stride // count)
             tracks = [np.arange(phase, total, stride) for phase in phases]
             starts = [(t, i) for t in tracks for i in range(0, len(t), self.clip_length)]
             clips = [track[start : start + self.clip_length] for track, start in starts]
@@ -124,7 +132,7 @@ class LoadJoints(BaseTransform):
     needs = {"poses"}
 
     def transform(self, results: Results) -> Results:
-        poses, indices = clip_poses(results["clip"]), results["frame_inds"]
+        poses, indices = _poses(results), results["frame_inds"]
         clips = np.split(indices, np.cumsum(results["clip_lengths"])[:-1])
         return {**results, "joints": np.vstack([joint_features(poses[clip]) for clip in clips])}
 
@@ -149,7 +157,7 @@ class LoadSkeletons(BaseTransform):
 
     def transform(self, results: Results) -> Results:
         clips = results["frame_inds"].reshape(results.get("num_clips", 1), -1)
-        poses = clip_poses(results["clip"])
+        poses = _poses(results)
         features = [skeleton_features(poses[frames], *self.options) for frames in clips]
         return {**results, "keypoint": np.concatenate(features, 1)}
 
@@ -194,7 +202,7 @@ class MotionPriors(BaseTransform):
         return motion_buffers(priors, length=self.length, smoothing=self.smoothing)
 
     def transform(self, results: Results) -> Results:
-        clip, poses = results["clip"], clip_poses(results["clip"])
+        clip, poses = results["clip"], _poses(results)
         # A stock sampler's clips are views of one action, which share its buffers.
         lengths = results.get("clip_lengths", [results["frame_inds"].size])
         spans = [(clip.start_s, clip.end_s)] * len(lengths)
@@ -218,7 +226,7 @@ class PackClipInputs(BaseTransform):
 
     def transform(self, results: Results) -> Results:
         sample = ActionDataSample(
-            metainfo={k: results[k] for k in ("clip", "clip_name", "clip_lengths")}
+            metainfo={k: results[k] for k in ("clip", "clip_name", "clip_lengths", "frame_inds")}
         )
         sample.set_gt_label(results["label"])
         times = results["timestamps_s"][results["frame_inds"]]

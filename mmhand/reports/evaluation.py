@@ -9,15 +9,12 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from mmhand.annotations.records import Clip
 from mmhand.errors import InputError
 from mmhand.labels.triplets import RARE_BOXES, REGIONS, Triplet, parse_triplet
-from mmhand.media.images import image_size, read_image
-from mmhand.media.video import fitted_size, frames_between, open_video
 from mmhand.reports import plots
-from mmhand.reports.drawing import Overlay
 from mmhand.reports.page import Section
-from mmhand.results.regions import DetectedRegion, box_ious, join_regions
+from mmhand.reports.sample_pictures import clip_strip, frame_twice, regions_by_image
+from mmhand.results.regions import DetectedRegion, box_ious
 
 _MISTAKES_SHOWN = 6
 _TSNE_MAX_CLIPS = 2000
@@ -39,11 +36,11 @@ def _section(title: str, metrics: Mapping[str, Any], **parts: Any) -> Section:
     return {**empty, **parts, "template": "evaluation.html", "title": title, "scores": scores}
 
 
-def _side_by_side(draw: Callable[[], Sequence[np.ndarray]]) -> str | None:
+def _inline(draw: Callable[[], np.ndarray]) -> str | None:
     """None where the pictures are not at hand, as for a model that reads poses alone."""
     buffer = io.BytesIO()
     try:
-        Image.fromarray(np.hstack(draw())).save(buffer, "jpeg", quality=85)
+        Image.fromarray(draw()).save(buffer, "jpeg", quality=85)
     except InputError:
         return None
     return plots.data_uri(buffer.getvalue(), "jpeg")
@@ -75,11 +72,8 @@ def _detection_error(truth: Sequence[DetectedRegion], found: Sequence[DetectedRe
     return (~right.any(1)).sum() + sum(r.score for r, ok in zip(found, right.any(0)) if not ok)
 
 
-def detection_section(
-    metrics: Mapping[str, Any], details: Mapping[str, Any], trained: Mapping[str, int]
-) -> Section:
-    """`trained` counts each class's training boxes, where the checkpoint has that."""
-    rows, classes = details["per_class"], details["classes"]
+def detection_section(metrics: Mapping[str, Any], details: Mapping[str, Any]) -> Section:
+    rows, trained = details["per_class"], details["training_boxes"]
 
     def frequency(name: str) -> str | None:
         bands = (band for most, band in _FREQUENCIES if trained.get(name, 0) <= most)
@@ -95,28 +89,14 @@ def detection_section(
         ),
     ]
 
-    def regions(boxes: np.ndarray, scores: np.ndarray, labels: np.ndarray) -> list[DetectedRegion]:
-        return join_regions(boxes[:, :4], scores, [classes[int(label)] for label in labels], 0.3)
-
-    judged = []
-    for path, truth, found in details["images"]:
-        truth = [
-            r._replace(coarse_score=None, fine_score=None)
-            for r in regions(truth, 1 - truth[:, 5], truth[:, 4])
-        ]
-        found = found[found[:, 4] >= 0.05]
-        found = regions(found, found[:, 4], found[:, 5])
-        judged.append((_detection_error(truth, found), Path(path), truth, found))
+    judged = [
+        (_detection_error(truth, found), path, truth, found)
+        for path, truth, found in regions_by_image(details)
+    ]
 
     def mistake(path: Path, *both: list[DetectedRegion]) -> tuple[str | None, str]:
-        def draw() -> list[np.ndarray]:
-            full = image_size(path)
-            frame = read_image(path, size=fitted_size(full, 480))
-            return [Overlay(frame, frame.shape[1] / full[0]).regions(each).frame for each in both]
-
-        return _side_by_side(
-            draw
-        ), f"{path.parent.name}/{path.name}: labelled on the left, predicted on the right."
+        caption = f"{path.parent.name}/{path.name}: labelled on the left, predicted on the right."
+        return _inline(lambda: frame_twice(path, *both)), caption
 
     worst = sorted((each for each in judged if each[0] > 0), key=lambda each: -each[0])
     # Neighbouring frames of a video make the same mistake, so one of each kind is enough.
@@ -184,16 +164,6 @@ def _motion_figures(details: Mapping[str, Any], labels: np.ndarray) -> list[tupl
     return figures
 
 
-def _clip_strip(clip: Any) -> list[np.ndarray]:
-    if clip is None:
-        raise InputError("the data set names no video")
-    clip = Clip(*clip)  # gathering results turns it into a plain tuple
-    video = open_video(clip.video, folder_fps=clip.folder_fps)
-    frames = frames_between(video.timestamps_s, clip.start_s, clip.end_s)
-    indices = np.linspace(frames[0], frames[-1], 4).round()
-    return list(video.read(indices.astype(int), size=fitted_size(video.size, 240)))
-
-
 def recognition_section(metrics: Mapping[str, Any], details: Mapping[str, Any]) -> Section:
     if "confusion" not in details:
         return _section("Recognition", {})
@@ -211,7 +181,7 @@ def recognition_section(metrics: Mapping[str, Any], details: Mapping[str, Any]) 
     wrong = [clip for clip in clips if clip["scores"].argmax() != clip["label"]]
     mistakes = [
         (
-            _side_by_side(lambda clip=clip: _clip_strip(clip["clip"])),  # type: ignore[misc]
+            _inline(lambda clip=clip: clip_strip(clip["clip"])),  # type: ignore[misc]
             f"{Path(clip['name']).name}: labelled {classes[clip['label']]}, "
             f"predicted {classes[clip['scores'].argmax()]} ({clip['scores'].max():.2f}).",
         )

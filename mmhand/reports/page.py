@@ -8,6 +8,7 @@ from urllib.parse import quote
 import jinja2
 import numpy as np
 
+from mmhand.errors import InputError
 from mmhand.files import write_text
 from mmhand.results.result_files import RESULT_FILE, read_summary
 
@@ -25,7 +26,13 @@ def _clock(seconds: float) -> str:
     return f"{minutes}:{tenths / 10:04.1f}"
 
 
-def write_page(path: Path, title: str, sections: Sequence[Section], notice: str = "") -> None:
+def write_page(
+    path: Path,
+    title: str,
+    sections: Sequence[Section],
+    notice: str = "",
+    failures: Sequence[str] = (),
+) -> None:
     """Each section names its ``template``. Every value is escaped."""
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("mmhand.reports"),
@@ -36,7 +43,7 @@ def write_page(path: Path, title: str, sections: Sequence[Section], notice: str 
     )
     environment.filters["clock"] = _clock
     page = environment.get_template("page.html").render(
-        title=title, sections=sections, notice=notice
+        title=title, sections=sections, notice=notice, failures=failures
     )
     write_text(path, page)
 
@@ -112,7 +119,7 @@ def _chart(summary: dict[str, Any], key: str) -> dict[str, Any]:
 def result_section(folder: Path, page_folder: Path) -> Section:
     """The section for one input's results, with links relative to the page."""
     summary = read_summary(folder / RESULT_FILE)
-    files = [path.name for path in sorted(folder.iterdir()) if path.is_file()]
+    files = [path.name for path in sorted(folder.glob("[!.]*")) if path.is_file()]
     section = {
         "title": folder.name,
         "source": summary["source"],
@@ -143,8 +150,12 @@ def result_section(folder: Path, page_folder: Path) -> Section:
     }
 
 
-def write_results_page(out: Path) -> Path:
-    """A page of every result in `out`, earlier runs' too."""
-    folders = [path.parent for path in sorted(out.glob(f"[!.]*/{RESULT_FILE}"))]
-    write_page(out / REPORT_FILE, "What the hands did", [result_section(f, out) for f in folders])
-    return out / REPORT_FILE
+def write_results_page(path: Path, out: Path, failures: Sequence[str] = ()) -> None:
+    """A page for `out` of every result there, earlier runs' too, and of the inputs that failed."""
+    sections, failures = [], list(failures)
+    for file in sorted(out.glob(f"[!.]*/{RESULT_FILE}")):
+        try:
+            sections.append(result_section(file.parent, out))
+        except (InputError, OSError, LookupError, TypeError):
+            failures.append(f"{file}: is not a result that this mmhand reads")
+    write_page(path, "What the hands did", sections, failures=failures)

@@ -7,8 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from mmhand.annotations.readers.clip_list import relative_path
-from mmhand.media.poses import POSE_SUFFIX, Poses
+from mmhand.media.poses import Poses
 from mmhand.media.video import Video, fitted_size, frames_at_rate
 from mmhand.media.writer import video_writer
 from mmhand.motion.strokes import Bout, HandCurves
@@ -96,17 +95,21 @@ def write_video_results(
     video: Video | None,
     segments: Sequence[Segment],
     *,
+    link: str,
     poses: Poses | None = None,
     motion: Motion | None = None,
     log: FrameLog | None = None,
     models: dict[str, Any] | None = None,
 ) -> None:
-    """All but the overlay, which is named in the result if it is in `folder` already."""
+    """All but the poses, and the overlay, which is named in the result if it is in `folder`.
+
+    `link` is the path from the result to the video.
+    """
     from mmhand.reports.plots import plot_motion  # Matplotlib is slow to import
 
     timed = video or poses
     assert timed is not None
-    playable = relative_path(video.path, folder) if video and video.path.is_file() else None
+    playable = link if video and video.path.is_file() else None
     summary = {
         "source": str(source.path),
         "size": video.size if video else poses and poses.image_size,
@@ -117,7 +120,6 @@ def write_video_results(
         "motion": _motion_summary(poses, motion) if poses and motion else None,
     }
     if poses and motion:
-        poses.save(folder / f"{source.name}{POSE_SUFFIX}")
         write_curves(folder, poses.timestamps_s, motion[0])
         plot_motion(folder / "motion.png", poses.timestamps_s, *motion)
     if log:

@@ -19,6 +19,13 @@ FORMAT_VERSION = 1
 RESULT_FILE = "predictions.json"
 
 _COCO_MIN_SCORE = 0.05
+_KEYS: dict[str, Any] = {"source": str, "models": dict, "frames": list}
+_VIDEO_KEYS = {
+    "duration_s": int | float,
+    "segments": list,
+    "motion": dict | None,
+    "video": str | None,
+}
 
 
 class FrameAnswer(NamedTuple):
@@ -127,7 +134,10 @@ def read_summary(path: Path) -> dict[str, Any]:
             summary = json.load(file, object_hook=lambda each: None if "frame" in each else each)
         if summary["format_version"] != FORMAT_VERSION:
             raise ValueError(f"its format is {summary['format_version']}, not {FORMAT_VERSION}")
-    except (ValueError, KeyError, TypeError) as error:
+        kinds = {**_KEYS, **(_VIDEO_KEYS if "duration_s" in summary else {})}
+        if wrong := [key for key, kind in kinds.items() if not isinstance(summary[key], kind)]:
+            raise ValueError(f"its {wrong[0]} is of another type")
+    except (ValueError, KeyError, TypeError, RecursionError) as error:
         raise InputError(f"{path}: not a result that this mmhand reads ({error})") from None
     return summary
 

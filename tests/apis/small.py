@@ -1,8 +1,7 @@
 """Shrinks any config's input and schedule, so that its real model takes one quick step."""
 
-from mmhand.recipes.data import LOADERS, datasets_in
 from mmhand.recipes.pretrained import train_from_scratch
-from mmhand.recipes.walking import walk
+from mmhand.recipes.walking import LOADERS, datasets_in, walk
 
 
 def shrink(cfg):

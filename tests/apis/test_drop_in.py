@@ -70,7 +70,7 @@ def test_ones_own_prior_head_and_loss(cli, examples, workshop, monkeypatch):
         "train_cfg.max_epochs=30",
     )
     cli("test", examples / "my_recognizer.py", examples / "run" / "epoch_30.pth", *shared)
-    assert json.loads((examples / "run" / "metrics.json").read_text())["acc/top1"] > 0.2
+    assert json.loads((examples / "run" / "metrics.json").read_text())["acc/opposite_top1"] == 1
 
     from mmhand.apis import RecognitionInferencer
 
@@ -80,7 +80,7 @@ def test_ones_own_prior_head_and_loss(cli, examples, workshop, monkeypatch):
     )
     assert isinstance(loaded.model.loss_proxy, parts.CosineProxyLoss)
     assert isinstance(loaded.model.frame_heads["objects"], parts.SquaredObjectHead)
-    assert isinstance(loaded.priors, parts.PinchPrior)
+    assert isinstance(loaded.loaded.pipeline.transforms[-2], parts.PinchPrior)
 
 
 def test_no_flip_of_a_stock_detector_keeps_its_labels(prepared):

@@ -41,7 +41,7 @@ def test_motion_over_a_folder_gives_a_clip_list_to_train_on(cli, tmp_path):
     (tmp_path / "in" / "c.poses.npz").write_text("broken")
     command = ["motion", tmp_path / "in", "--out", tmp_path / "out", "--overlay"]
     assert "c.poses.npz: not a usable pose file" in cli(*command, status=1).err
-    assert sorted(path.name for path in (tmp_path / "out").iterdir()) == [
+    assert sorted(path.name for path in (tmp_path / "out").glob("[!.]*")) == [
         "a",
         "b",
         "bouts.csv",
@@ -59,7 +59,8 @@ def test_motion_over_a_folder_gives_a_clip_list_to_train_on(cli, tmp_path):
     assert [data[i]["motion_buffers"][0, 0, -1].item() for i in (0, 1)] == pytest.approx(
         [1.8, -1.8], abs=0.07
     )
-    assert "may hold corrections" in cli(*command, status=1).err
+    assert cli(*command, status=1).out.count("finished earlier") == 2
+    assert "c.poses.npz: not a usable" in (tmp_path / "out" / "report.html").read_text()
 
 
 def test_motion_starts_without_torch(tmp_path):
@@ -100,12 +101,12 @@ def test_sliding_computes_each_frame_once_and_scores_as_testing_does(recognizer,
     model.model.backbone.register_forward_pre_hook(
         lambda _, inputs: frames_seen.append(len(inputs[0]))
     )
-    timeline = model.slide(video, poses)
+    timeline = model.windows(video, poses).timeline()
     assert sum(frames_seen) == len(video.timestamps_s[::4])
 
     # The first step is covered by the first window alone, which is the first clip.
     data = HandClipDataset(
-        ann_file=str(workshop / "val.csv"), pipeline=model.loaded.pipeline, test_mode=True
+        ann_file=str(workshop / "val.csv"), pipeline=model.loaded.steps, test_mode=True
     )
     with torch.no_grad():
         (sample,) = model.model.test_step({key: [value] for key, value in data[0].items()})
@@ -135,7 +136,7 @@ def test_both_models_over_a_folder_with_a_bad_file_and_namesakes(
         0,
     ]
     assert "bad.mp4: not a readable video" in cli(*command, "--fps", 15, status=1).err
-    assert sorted(path.name for path in out.iterdir()) == ["report.html", "take", "take_2"]
+    assert sorted(path.name for path in out.glob("[!.]*")) == ["report.html", "take", "take_2"]
 
     answers = result(out / "take")
     assert (answers["format_version"], answers["size"]) == (1, [160, 96])
@@ -145,7 +146,7 @@ def test_both_models_over_a_folder_with_a_bad_file_and_namesakes(
     assert len(read_rows(out / "take" / "regions.csv")) == 1 + len(regions) > 6
     assert open_video(out / "take" / "overlay.mp4").size == (160, 96)
 
-    assert "take: holds an earlier result" in cli(*command, status=1).err
+    assert cli(*command, "--fps", 15, status=1).out.count("finished earlier") == 2
     assert result(out / "take") == answers
 
 
@@ -194,7 +195,7 @@ def test_the_inferencer_agrees_with_mmdets(detector, prepared, tmp_path):
         torch.testing.assert_close(
             sample.pred_instances.bboxes[:3], expected.pred_instances.bboxes[:3], atol=0.01, rtol=0
         )
-    assert [len(list((tmp_path / name).iterdir())) for name in ("vis", "preds")] == [3, 3]
+    assert [len(list((tmp_path / name).glob("[!.]*"))) for name in ("vis", "preds")] == [3, 3]
     assert found["visualization"][0].shape == bgr.shape
 
 
@@ -209,6 +210,8 @@ def test_the_inferencer_agrees_with_mmdets(detector, prepared, tmp_path):
             {"assigner": {"type": "CameraMotionCompensation", "warp_mode": "open('ran', 'w')"}},
         ),
         ("pipeline", [{"type": "os.mkdir", "path": "ran"}]),
+        ("pipeline", [{"type": "RandomChoiceResize", "scales": [], "resize_type": "os.mkdir"}]),
+        ("backbone", {"type": "timm.local-dir:."}),
     ],
 )
 def test_a_checkpoints_description_builds_registered_types_alone(

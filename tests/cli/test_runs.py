@@ -8,7 +8,7 @@ import pytest
 import torch
 from mmengine.fileio import LocalBackend
 
-from mmhand.apis.runs import _long_tail_scores
+from mmhand.detection.metric import long_tail_scores
 from mmhand.engine.checkpoints import read_checkpoint
 from tests.annotations.layouts import WRITERS
 from tests.helpers import ROOT, read_rows, run_python
@@ -71,9 +71,9 @@ def test_rare_and_unseen_scores_are_means_over_triplets_by_their_training_boxes(
     trained = {"L-O": 5, "a, b, one": 1, "a, b, nine": 9, "a, b, ten": 10, "a, b, none": 0}
     names = [*trained, "a, b, unknown"]
     rows = [(name, 1, ap, 1.0) for name, ap in zip(names, (0.9, 0.2, 0.4, 0.8, 0.1, 0.0))]
-    expected = {"fha/rare_mAP": 0.3, "fha/unseen_mAP": 0.05}
-    assert _long_tail_scores(rows, trained) == pytest.approx(expected)
-    assert _long_tail_scores(rows, {}) == {}
+    expected = {"rare_mAP": 0.3, "unseen_mAP": 0.05}
+    assert long_tail_scores(rows, trained) == pytest.approx(expected)
+    assert long_tail_scores(rows, {}) == {}
 
 
 def test_the_tools_are_the_same_commands(detector, prepared, tmp_path):
@@ -129,7 +129,6 @@ def test_the_order_and_ids_of_categories_change_no_score(cli, detector, prepared
     for annotation in content["annotations"]:
         annotation["category_id"] = 50 - annotation["category_id"]
     (data / "val.json").write_text(json.dumps(content))
-    same_scale = ["--cfg-options", "test_dataloader.dataset.pipeline.1.scale=(128,96)"]
     for folder in (prepared, data):
         cli(
             "test",
@@ -139,7 +138,6 @@ def test_the_order_and_ids_of_categories_change_no_score(cli, detector, prepared
             folder,
             "--work-dir",
             tmp_path / f"of-{folder.name}",
-            *same_scale,
         )
     original, changed = (
         read_rows(tmp_path / f"of-{f.name}" / "per_class.csv") for f in (prepared, data)
@@ -227,8 +225,8 @@ def test_a_full_disk_keeps_the_last_checkpoint_and_the_run_ends_as_an_unbroken_o
         patch.setattr(LocalBackend, "put", put)
         assert "epoch_2.pth: cannot be saved: No space left" in short_run("broken", status=1).err
     assert [path.name for path in (tmp_path / "broken").glob("*.pth")] == ["epoch_1.pth"]
-    assert "holds another run's epoch_1.pth" in short_run("broken", status=1).err
-    short_run("broken", "--resume")
+    assert "holds another run's epoch_1.pth" in short_run("broken", "--seed", 6, status=1).err
+    assert "goes on from it" in short_run("broken").err
     torch.testing.assert_close(
         *(weights(tmp_path / run / "epoch_3.pth") for run in ("broken", "unbroken")), rtol=0, atol=0
     )
@@ -244,7 +242,6 @@ def test_a_run_killed_while_saving_ends_as_an_unbroken_one(prepared, tmp_path):
         flags = [
             "--no-pretrained",
             "--no-validate",
-            "--resume",
             "--seed",
             1,
             "--cfg-options",

@@ -14,21 +14,44 @@ def fresh(code, *args, **options):
 def test_other_programs_pay_nothing():
     listing = "import sys; print(*sys.modules)"
     loaded = set(fresh(listing).stdout.split())
-    assert {name for name in loaded if name.startswith("mm")} == {"mmhand", "mmhand.compat"}
+    assert {name for name in loaded if "mmhand" in name and "editable" not in name} == {
+        "_mmhand_repairs",
+        "_mmhand_repairs.import_hook",
+    }
     assert loaded.isdisjoint({"torch", "numpy", "typing", "importlib.metadata"})
 
 
 def test_the_repairs_can_be_turned_off():
-    find = "import importlib.util as u; print(u.find_spec('mmcv._ext') is None)"
-    assert fresh(find, MMHAND_NO_REPAIRS="1").stdout.strip() == "True"
-    assert fresh(find).stdout.strip() == "False"
+    assert "mmcv._ext" in fresh("import mmcv.ops", check=False, MMHAND_NO_REPAIRS="1").stderr
+
+
+def test_a_second_checkout_runs_its_own_code(tmp_path):
+    (tmp_path / "mmhand").mkdir()
+    (tmp_path / "mmhand" / "__init__.py").write_text("WHOSE = 'second'")
+    code = "import mmengine.config, mmhand; print(mmhand.WHOSE)"
+    assert fresh(code, cwd=tmp_path).stdout.strip() == "second"
 
 
 def test_a_compiled_extension_is_left_in_charge(tmp_path):
-    (tmp_path / "mmcv").mkdir()
-    (tmp_path / "mmcv" / "__init__.py").touch()
-    (tmp_path / "mmcv" / "_ext.py").write_text("nms = 'compiled'")
-    assert fresh("import mmcv._ext as e; print(e.nms)", cwd=tmp_path).stdout.strip() == "compiled"
+    (tmp_path / "mmcv" / "utils").mkdir(parents=True)
+    for name in ("__init__.py", "utils/__init__.py"):
+        (tmp_path / "mmcv" / name).touch()
+    (tmp_path / "mmcv" / "_ext.py").touch()
+    (tmp_path / "mmcv" / "utils" / "ext_loader.py").write_text("load_ext = 'compiled'")
+    code = "from mmcv.utils.ext_loader import load_ext; print(load_ext)"
+    assert fresh(code, cwd=tmp_path).stdout.strip() == "compiled"
+
+
+def test_mmcv_still_says_that_it_is_not_compiled():
+    fresh("""
+        import sys, mmcv.ops
+        from mmcv.utils import collect_env
+        from mmengine.utils.dl_utils import mmcv_full_available
+
+        assert collect_env()["MMCV Compiler"] == "n/a"
+        assert not mmcv_full_available()
+        assert "mmhand" not in sys.modules
+    """)
 
 
 def test_mmdet_imports_and_its_operators_work():
@@ -124,59 +147,81 @@ def test_a_spawned_worker_is_repaired_too(tmp_path):
     assert run_python(tmp_path / "spawn.py").stdout.strip() == "0"
 
 
+ANOTHER_PROGRAM = """
+    import argparse, os, pickle, zipfile, numpy as np, pytest, torch
+    from mmengine import ConfigDict
+    from mmengine.model import BaseModel
+    from mmengine.runner import Runner, CheckpointLoader
+
+    class Line(BaseModel):
+        def __init__(self):
+            super().__init__()
+            self.slope = torch.nn.Parameter(torch.ones(1))
+        def forward(self, x, mode):
+            return {"loss": (self.slope * x[0]).sum()}
+
+    class Data(list):
+        metainfo = {"parts": ConfigDict(hand=dict(joints=21))}
+
+    class Call:
+        def __init__(self, *call):
+            self.call = call
+        def __reduce__(self):
+            return self.call
+
+    def runner(epochs, **options):
+        data = torch.utils.data.DataLoader(Data([{"x": torch.ones(1)}] * 2))
+        optimiser = dict(optimizer=dict(type="SGD", lr=0.25))
+        loop = dict(by_epoch=True, max_epochs=epochs)
+        return Runner(Line(), ".", data, train_cfg=loop, optim_wrapper=optimiser, **options)
+"""
+
+
 @pytest.mark.parametrize(
     "start",
     [
         "",
-        "import mmengine.runner, os; os.environ.pop('MMHAND_NO_REPAIRS'); import mmhand; mmhand.install_repairs()",
+        "import mmengine.runner, os; os.environ.pop('MMHAND_NO_REPAIRS'); import mmhand",
     ],
 )
-def test_checkpoints_resume_and_run_no_code(tmp_path, start):
+def test_another_programs_run_resumes_and_no_more_than_plain_data_is_let_in(tmp_path, start):
     """Also where MMEngine was imported before the repairs."""
     code = """
-        import os, pickle, zipfile, numpy as np, pytest, torch
-        from mmengine.model import BaseModel
-        from mmengine.runner import Runner, CheckpointLoader
+    runner(1).train()
+    checkpoint = CheckpointLoader.load_checkpoint("epoch_1.pth")
+    checkpoint["meta"].update(args=argparse.Namespace(lr=1), score=np.float32(0.5))
+    torch.save(checkpoint, "saved.pth")
+    # As NumPy 1 names its functions, in every published checkpoint.
+    with zipfile.ZipFile("saved.pth") as new, zipfile.ZipFile("epoch_1.pth", "w") as old:
+        for name in new.namelist():
+            old.writestr(name, new.read(name).replace(b"numpy._core", b"numpy.core"))
+    allowed = set(torch.serialization.get_safe_globals())
+    assert runner(2, resume=True).train().slope.item() == 0
+    assert set(torch.serialization.get_safe_globals()) == allowed
 
-        class Line(BaseModel):
-            def __init__(self):
-                super().__init__()
-                self.slope = torch.nn.Parameter(torch.ones(1))
-            def forward(self, x, mode):
-                return {"loss": (self.slope * x[0]).sum()}
-
-        def runner(epochs, **options):
-            data = torch.utils.data.DataLoader([{"x": torch.ones(1)}] * 2)
-            optimiser = dict(optimizer=dict(type="SGD", lr=0.25))
-            loop = dict(by_epoch=True, max_epochs=epochs)
-            return Runner(Line(), ".", data, train_cfg=loop, optim_wrapper=optimiser, **options)
-
-        runner(1).train()
-        checkpoint = CheckpointLoader.load_checkpoint("epoch_1.pth")
-        checkpoint["meta"].update(config="open('ran', 'w')", score=np.float32(0.5))
-        torch.save(checkpoint, "saved.pth")
-        # As NumPy 1 names its functions, in every published checkpoint.
-        with zipfile.ZipFile("saved.pth") as new, zipfile.ZipFile("epoch_1.pth", "w") as old:
-            for name in new.namelist():
-                old.writestr(name, new.read(name).replace(b"numpy._core", b"numpy.core"))
-        assert runner(2, resume=True).train().slope.item() == 0
-
-        class Call:
-            def __init__(self, *call):
-                self.call = call
-            def __reduce__(self):
-                return self.call
-
-        torch.hub.set_dir("hub")
-        os.makedirs("hub/checkpoints")
-        for payload in (Call(os.mkdir, ("ran",)), Call(getattr, (np.ndarray, "dump"))):
-            torch.save({"meta": payload}, "hub/checkpoints/bad.pth")
-            # The address is never visited: the file is in the cache.
-            for name in ("hub/checkpoints/bad.pth", "http://localhost/bad.pth"):
-                with pytest.raises(pickle.UnpicklingError):
-                    CheckpointLoader.load_checkpoint(name)
-        assert not os.path.exists("ran")
+    for payload in (Call(os.mkdir, ("ran",)), Call(getattr, (np.ndarray, "dump"))):
+        torch.save({"meta": payload}, "bad.pth")
+        with pytest.raises(pickle.UnpicklingError):
+            CheckpointLoader.load_checkpoint("bad.pth")
+    assert not os.path.exists("ran")
     """
-    fresh(
-        start + "\n" + textwrap.dedent(code), cwd=tmp_path, MMHAND_NO_REPAIRS="1" if start else ""
-    )
+    code = start + textwrap.dedent(ANOTHER_PROGRAM + code)
+    fresh(code, cwd=tmp_path, MMHAND_NO_REPAIRS="1" if start else "")
+
+
+def test_a_program_keeps_its_own_choice_to_unpickle_and_our_commands_do_not_follow_it(tmp_path):
+    code = """
+    torch.hub.set_dir("hub")
+    os.makedirs("hub/checkpoints")
+    torch.save({"meta": Call(os.mkdir, ("ran",))}, "hub/checkpoints/bad.pth")
+    from mmhand.engine.plain_loading import plain_checkpoints_only
+
+    # The address is never visited: the file is in the cache.
+    for name in ("hub/checkpoints/bad.pth", "http://localhost/bad.pth"):
+        with plain_checkpoints_only(), pytest.raises(pickle.UnpicklingError):
+            CheckpointLoader.load_checkpoint(name)
+        assert not os.path.exists("ran")
+        CheckpointLoader.load_checkpoint(name)
+        os.rmdir("ran")
+    """
+    fresh(ANOTHER_PROGRAM + code, cwd=tmp_path, TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD="1")

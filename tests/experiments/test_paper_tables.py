@@ -9,9 +9,10 @@ from mmengine import DATASETS
 from mmengine.runner import Runner
 
 from mmhand.apis import with_data
-from mmhand.experiments.paper_tables import load_tables, row_config
+from mmhand.engine.weight_sources import published_url
+from mmhand.experiments.paper_tables import load_tables
 from mmhand.experiments.table_markdown import format_table, generalisation_gaps
-from mmhand.recipes.pretrained import published_url
+from mmhand.recipes.table_rows import row_config
 from tests.annotations.layouts import WRITERS, write_ego_bi
 from tests.apis.small import shrink
 

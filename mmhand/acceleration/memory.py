@@ -3,12 +3,6 @@
 import ctypes
 import platform
 
-from mmengine.hooks import Hook
-from mmengine.runner import Runner
-
-from mmhand.engine.precision import bare_model
-from mmhand.registry import HOOKS
-
 # From glibc's malloc.h.
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
 
@@ -19,12 +13,3 @@ def keep_freed_memory() -> None:
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(_M_MMAP_MAX, 0)
         mallopt(_M_TRIM_THRESHOLD, -1)
-
-
-@HOOKS.register_module()
-class CpuMemoryHook(Hook):
-    """Speeds up a model on the CPU. The process then keeps its peak memory until it ends."""
-
-    def before_run(self, runner: Runner) -> None:
-        if next(bare_model(runner).parameters()).device.type == "cpu":
-            keep_freed_memory()

@@ -1,4 +1,4 @@
-"""The precision flags, as plain functions over a config."""
+"""The flags of `train` and `test`, as plain functions over a config."""
 
 import copy
 
@@ -6,6 +6,7 @@ import torch
 from mmengine import Config
 
 from mmhand.engine.precision import has_fast_bf16
+from mmhand.errors import InputError
 from mmhand.recipes.walking import walk
 
 
@@ -38,3 +39,17 @@ def with_plain_path(cfg: Config) -> Config:
     if optimizer.get("type") in ("Adam", "AdamW"):
         optimizer["fused"] = False
     return cfg
+
+
+def with_precision_flags(cfg: Config, *, amp: bool, plain: bool) -> Config:
+    return with_amp(cfg) if amp else with_plain_path(cfg) if plain else cfg
+
+
+def skip_validation(cfg: Config) -> None:
+    cfg.val_cfg = cfg.val_dataloader = cfg.val_evaluator = None
+
+
+def scale_learning_rate(cfg: Config) -> None:
+    if "base_batch_size" not in (cfg.get("auto_scale_lr") or {}):
+        raise InputError("--auto-scale-lr needs auto_scale_lr.base_batch_size in the config")
+    cfg.auto_scale_lr.enable = True
