@@ -1,16 +1,26 @@
 """Single images, upright by their EXIF tag as mmcv reads them."""
 
 import re
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
-from PIL import ExifTags, Image
+from PIL import ExifTags, Image, TiffImagePlugin
 
 from mmhand.errors import InputError
 from mmhand.files import atomic_path
+from mmhand.media.truncation import is_cut_short
 
 IMAGE_SUFFIXES = frozenset({".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"})
 MAX_FRAME_SIDE = 16384
+
+_Tag = ExifTags.Base
+# What cameras put into 16-bit files, mostly with no word of it.
+_BIT_DEPTHS = (8, 10, 12, 14, 16)
+# With fewer levels than this, as in a drawing, the gaps between them say nothing of the depth.
+_TELLING_LEVELS = 16
+_SAMPLED_FRAMES = 16
 
 
 def check_frame_size(path: Path, width: int, height: int) -> None:
@@ -34,34 +44,99 @@ def list_images(folder: Path) -> list[Path]:
     return sorted(filter(is_image_file, folder.iterdir()), key=natural_order)
 
 
-def image_size(path: Path) -> tuple[int, int]:
-    """Upright width and height, from the header alone."""
+class _Header(NamedTuple):
+    """`size` is upright. A file with a colour profile says what its full range looks like."""
+
+    size: tuple[int, int]
+    is_jpeg: bool
+    has_profile: bool
+
+
+def _tiff_is_cut_short(path: Path, tags: Mapping[int, Any]) -> bool:
+    starts = tags.get(_Tag.StripOffsets) or tags.get(_Tag.TileOffsets, ())
+    lengths = tags.get(_Tag.StripByteCounts) or tags.get(_Tag.TileByteCounts, ())
+    return max(map(sum, zip(starts, lengths)), default=0) > path.stat().st_size
+
+
+def _header(path: Path) -> _Header:
     try:
         with Image.open(path) as image:
-            width, height = image.size
-            # PNG's getexif would decode the whole picture.
-            has_exif = "exif" in image.info
-            turned = has_exif and image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
+            if isinstance(image, TiffImagePlugin.TiffImageFile):
+                # Whether Pillow's size is upright depends on its version.
+                tags: Mapping[int, Any] = image.tag_v2
+                width, height = tags[_Tag.ImageWidth], tags[_Tag.ImageLength]
+                is_cut = _tiff_is_cut_short(path, tags)
+            else:
+                # PNG's getexif would decode the whole picture.
+                tags = image.getexif() if "exif" in image.info else {}
+                width, height = image.size
+                is_cut = is_cut_short(path, image.format or "")
+            turned = tags.get(_Tag.Orientation) in (5, 6, 7, 8)
     except (OSError, Image.DecompressionBombError) as error:
         raise InputError(f"{path}: not a readable image ({error})") from None
     check_frame_size(path, width, height)
-    return (height, width) if turned else (width, height)
+    if is_cut:
+        raise InputError(f"{path}: is cut short: it ends after {path.stat().st_size} bytes")
+    size = (height, width) if turned else (width, height)
+    return _Header(size, image.format in ("JPEG", "MPO"), bool(image.info.get("icc_profile")))
 
 
-def read_image(path: Path, *, size: tuple[int, int] | None = None) -> np.ndarray:
-    """(height, width, 3) uint8 RGB, scaled to `size` (width, height)."""
+def image_size(path: Path) -> tuple[int, int]:
+    """Upright width and height, with no decoding. A file that is cut short is refused."""
+    return _header(path).size
+
+
+def _decode(path: Path, shrink: int = 1) -> np.ndarray:
+    """(height, width, 3) uint8 or uint16 BGR. Only JPEG gains by `shrink`."""
     import cv2  # slow to import, and `check` never needs it
 
-    full = image_size(path)
-    size = size or full
-    # JPEG decodes straight to a half or a quarter of its size, in far less time.
-    shrink = min(full[0] // size[0], full[1] // size[1])
     reduced = cv2.IMREAD_REDUCED_COLOR_4 if shrink >= 4 else cv2.IMREAD_REDUCED_COLOR_2
-    is_jpeg = path.suffix.lower() in (".jpg", ".jpeg")
-    mode = reduced if is_jpeg and shrink >= 2 else cv2.IMREAD_COLOR
+    mode = reduced if shrink >= 2 else cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH
     image = cv2.imdecode(np.fromfile(path, np.uint8), mode)
     if image is None:
         raise InputError(f"{path}: the image is damaged")
+    if image.dtype not in (np.uint8, np.uint16):
+        raise InputError(f"{path}: holds {image.dtype} values; save it with 8 or 16 bits, unsigned")
+    return image
+
+
+def _bit_depth(image: np.ndarray) -> int:
+    """The fewest bits that a camera may have used for these values."""
+    levels = np.flatnonzero(np.bincount(image.ravel()))
+    if levels[-1] and not (levels % 257).any():  # 8 bits, stretched to fill 16
+        return 16
+    holding = min(depth for depth in _BIT_DEPTHS if levels[-1] < 2**depth)
+    # A picture has 256 levels or more, so gaps between them show the range even of a dark one.
+    gap = np.diff(levels).min() if len(levels) >= _TELLING_LEVELS else 1
+    return max(holding, *(depth for depth in _BIT_DEPTHS if 2 ** (depth - 8) <= gap))
+
+
+def shared_bit_depth(paths: Sequence[Path]) -> int:
+    """Of one camera's frames, from a sample, so that a dark frame stays darker than the others."""
+    sample = np.unique(np.linspace(0, len(paths) - 1, _SAMPLED_FRAMES).astype(int))
+    return max(_bit_depth(_decode(paths[index])) for index in sample)
+
+
+def read_image(
+    path: Path,
+    *,
+    size: tuple[int, int] | None = None,
+    least_bit_depth: Callable[[], int] = lambda: 8,
+) -> np.ndarray:
+    """(height, width, 3) uint8 RGB, scaled to `size` (width, height).
+
+    A 16-bit file gives the top 8 of the bits that it uses, or of `least_bit_depth()` if that is more.
+    """
+    import cv2
+
+    header = _header(path)
+    size = size or header.size
+    # JPEG decodes straight to a half or a quarter of its size, in far less time.
+    shrink = min(header.size[0] // size[0], header.size[1] // size[1])
+    image = _decode(path, shrink if header.is_jpeg else 1)
+    if image.dtype == np.uint16:
+        depth = 16 if header.has_profile else max(_bit_depth(image), least_bit_depth())
+        image = (image >> depth - 8).astype(np.uint8)
     if image.shape[1::-1] != tuple(size):
         image = cv2.resize(image, size, interpolation=cv2.INTER_AREA)
     return cv2.cvtColor(image, cv2.COLOR_BGR2RGB)

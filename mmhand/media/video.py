@@ -10,13 +10,23 @@ from pathlib import Path
 from typing import Any
 
 import av
+import av.filter
 import numpy as np
 from av.video.reformatter import VideoReformatter
 
 from mmhand.errors import InputError
 from mmhand.files import PathLike
 from mmhand.media.fingerprint import fingerprint
-from mmhand.media.images import check_frame_size, image_size, is_image_file, list_images, read_image
+from mmhand.media.images import (
+    check_frame_size,
+    image_size,
+    is_image_file,
+    list_images,
+    read_image,
+    shared_bit_depth,
+)
+from mmhand.media.truncation import is_cut_short
+from mmhand.media.video_index import from_keyframe, index_video
 
 VIDEO_SUFFIXES = frozenset(
     {".3gp", ".avi", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".ts"}
@@ -28,6 +38,8 @@ FRAME_FOLDER_FPS = 30.0
 _TIME_TOLERANCE_S = 1e-3
 # Containers that hold their own frames. A playlist or a concat list would have FFmpeg open others.
 _CONTAINERS = "mov,matroska,avi,mpegts,mpeg,mxf,ogg,asf,flv,h264,hevc,gif"
+# Scalers leave ratios such as 1280:1281 behind when they round a side to an even number.
+_SQUARE_TOLERANCE = 0.01
 
 Size = tuple[int, int]
 # Cameras write tags that are not UTF-8. PyAV needs telling to let them pass until version 19.
@@ -68,12 +80,14 @@ class Video(ABC):
 
     Attributes:
         timestamps_s: (frames,) presentation times, from 0 at the first frame.
-        size: upright width and height in pixels.
+        size: upright width and height as a player shows them, in square pixels.
+        stored_size: upright width and height in the file's own pixels, which may not be square.
     """
 
     path: Path
     timestamps_s: np.ndarray
     size: Size
+    stored_size: Size
 
     def __len__(self) -> int:
         return len(self.timestamps_s)
@@ -126,34 +140,46 @@ class FrameFolder(Video):
         if not self.names:
             raise InputError(f"{path}: the folder holds no images")
         self.timestamps_s = np.arange(len(self.names)) / fps
-        self.size = image_size(path / self.names[0])
+        self.size = self.stored_size = image_size(path / self.names[0])
+
+    @functools.cached_property
+    def _bit_depth(self) -> int:
+        return shared_bit_depth([self.path / name for name in self.names])
 
     def _frames(self, indices: list[int], size: Size) -> Iterator[np.ndarray]:
-        return (read_image(self.path / self.names[index], size=size) for index in indices)
+        for index in indices:
+            path = self.path / self.names[index]
+            yield read_image(path, size=size, least_bit_depth=lambda: self._bit_depth)
 
 
 class VideoFile(Video):
-    """Indexed by reading its packets, since a header's frame count and rate cannot be trusted."""
+    """A file's first video stream."""
 
     def __init__(self, path: Path, threads: int) -> None:
         self.path = path
         self._threads = threads
         with self._open() as (container, stream):
             check_frame_size(path, stream.codec_context.width, stream.codec_context.height)
-            self._index(container, stream)
-        with self._open() as (container, stream):
-            first = next(container.decode(stream), None)
-            if first is None:
-                raise InputError(f"{path}: no frame of it can be decoded")
-            self._transposed, self._steps = _orientation(first)
-        self.size = (first.height, first.width) if self._transposed else (first.width, first.height)
+            # Threads that each take a frame would decode more than the index asks for.
+            stream.thread_type = "SLICE"
+            self._index, first = index_video(path, container, stream)
+            # FFmpeg's choice: the container's ratio, or else the codec's.
+            pixel_aspect = float(stream.sample_aspect_ratio or 1)
+        self.timestamps_s = self._index.timestamps_s
+        self._transposed, self._steps = _orientation(first)
+        stored = shown = first.width, first.height
+        if abs(pixel_aspect - 1) > _SQUARE_TOLERANCE:
+            shown = max(round(first.width * pixel_aspect), 1), first.height
+            check_frame_size(path, *shown)
+        self.size = shown[::-1] if self._transposed else shown
+        self.stored_size = stored[::-1] if self._transposed else stored
 
     @contextmanager
     def _open(self) -> Iterator[tuple[av.container.InputContainer, av.VideoStream]]:
         try:
             with av.open(
                 f"file:{self.path}",
-                options={"format_whitelist": _CONTAINERS},
+                container_options={"format_whitelist": _CONTAINERS},
                 **_ANY_TAGS,
             ) as container:
                 if not container.streams.video:
@@ -168,46 +194,26 @@ class VideoFile(Video):
                     # is on (older torchvisions turn it on). Flushing waits for them without it.
                     stream.codec_context.flush_buffers()
         except av.FFmpegError as error:
+            # An MP4 file mostly has its index last, and does not open without it.
+            if not isinstance(error, OSError) and is_cut_short(self.path, "mov"):
+                raise InputError(f"{self.path}: is cut short, and its index is lost") from None
             raise InputError(f"{self.path}: not a readable video ({error.strerror})") from None
-
-    def _index(self, container: av.container.InputContainer, stream: av.VideoStream) -> None:
-        times, keyframes, packets = [], [], 0
-        for packet in container.demux(stream):
-            packets += packet.size > 0 and not packet.is_corrupt
-            if packet.size and not packet.is_discard:  # an edit list hides some frames
-                times.append(packet.pts)
-            if packet.is_keyframe:
-                keyframes.append(packet.pts)
-        if not times:
-            raise InputError(f"{self.path}: holds no frames")
-        is_avi = container.format.name == "avi"
-        # AVI's header also counts dropped frames, which have no packet but leave a gap in time.
-        present = max(packets, (times[-1] or 0) + 1) if is_avi else packets
-        if present < stream.frames:
-            raise InputError(
-                f"{self.path}: is cut short: it ends after frame {packets} of {stream.frames}"
-            )
-        stamped = None not in times and None not in keyframes and len(set(times)) == len(times)
-        # AVI stores frames in the order of decoding, with no times of showing.
-        self._seekable = stamped and not (is_avi and stream.codec_context.has_b_frames)
-        if self._seekable:
-            self._pts, self._keyframes = np.sort(np.array(times)), np.sort(np.array(keyframes))
-            # The first frames of a cut stream may lean on a keyframe that is gone.
-            self._pts = self._pts[self._pts >= min(self._keyframes, default=self._pts[0])]
-            self.timestamps_s = (self._pts - self._pts[0]) * float(stream.time_base or 0)
-        else:
-            self.timestamps_s = np.arange(len(times)) / float(stream.guessed_rate or 25)
 
     def _frames(self, indices: list[int], size: Size) -> Iterator[np.ndarray]:
         width, height = size[::-1] if self._transposed else size
         reformatter = VideoReformatter()
-        decode = self._decode_by_time if self._seekable else self._decode_by_count
+        top_field = _TopField()
+        pts = self._index.pts
+        frames = (
+            self._decode_by_count(indices) if pts is None else self._decode_by_time(pts[indices])
+        )
         done = 0
         try:
-            for frame in decode(indices):
+            for frame in frames:
                 if frame.is_corrupt:
                     break
-                scaled = reformatter.reformat(frame, width, height, "rgb24").to_ndarray()
+                picture = top_field(frame) if frame.interlaced_frame else frame
+                scaled = reformatter.reformat(picture, width, height, "rgb24").to_ndarray()
                 upright = scaled.transpose(1, 0, 2) if self._transposed else scaled
                 yield np.ascontiguousarray(upright[:: self._steps[0], :: self._steps[1]])
                 done += 1
@@ -223,13 +229,14 @@ class VideoFile(Video):
     def _decode_by_count(self, indices: list[int]) -> Iterator[av.VideoFrame]:
         wanted = set(indices)
         with self._open() as (container, stream):
-            numbered = zip(range(max(indices, default=-1) + 1), container.decode(stream))
+            frames = _decode(container, stream)
+            numbered = zip(range(max(indices, default=-1) + 1), frames)
             yield from (frame for index, frame in numbered if index in wanted)
 
-    def _decode_by_time(self, indices: list[int]) -> Iterator[av.VideoFrame]:
+    def _decode_by_time(self, targets: np.ndarray) -> Iterator[av.VideoFrame]:
         """Stops early at a frame that is not there."""
-        targets = self._pts[indices]
-        groups = np.searchsorted(self._keyframes, targets, side="right") - 1
+        keyframes = self._index.keyframes
+        groups = np.searchsorted(keyframes, targets, side="right") - 1
         # Decode straight on into the next group of pictures, and seek over any more than that.
         for run in np.split(np.arange(len(targets)), np.flatnonzero(np.diff(groups) > 1) + 1):
             pending = targets[run].tolist()[::-1]
@@ -237,8 +244,10 @@ class VideoFile(Video):
             for group in (groups[run[0]], groups[run[0]] - 1, 0) if pending else ():
                 with self._open() as (container, stream):
                     if group > 0:
-                        container.seek(int(self._keyframes[group]), stream=stream)
-                    for frame in _decode_for(set(pending), container, stream):
+                        container.seek(int(keyframes[group]), stream=stream)
+                    # A second field has a time of its own, which nobody asks for.
+                    wanted_pts = None if self._index.has_fields else set(pending)
+                    for frame in _decode(container, stream, wanted_pts):
                         if frame.pts == pending[-1]:
                             pending.pop()
                             yield frame
@@ -250,17 +259,40 @@ class VideoFile(Video):
                 return
 
 
-def _decode_for(
-    wanted_pts: set[int], container: av.container.InputContainer, stream: av.VideoStream
+def _decode(
+    container: av.container.InputContainer,
+    stream: av.VideoStream,
+    wanted_pts: set[int] | None = None,
 ) -> Iterator[av.VideoFrame]:
     """Decodes on, but for the frames that are not wanted and that no other is built on."""
     # In HEVC, a "non-reference" frame may still serve a higher temporal layer.
     can_skip = stream.codec_context.name == "h264"
-    for packet in container.demux(stream):
-        if can_skip:
+    for packet in from_keyframe(container.demux(stream)):
+        if can_skip and wanted_pts is not None:
             unwanted = packet.pts is not None and packet.pts not in wanted_pts
             stream.codec_context.skip_frame = "NONREF" if unwanted else "DEFAULT"
         yield from packet.decode()  # type: ignore[misc]
+
+
+class _TopField:
+    """Every second row of an interlaced frame, whose two fields would show a moving hand combed.
+
+    Finer methods draw on the neighbouring frames, so their result depends on where reading began.
+    """
+
+    def __init__(self) -> None:
+        self._graphs: dict[tuple[int, int, str], av.filter.Graph] = {}
+
+    def __call__(self, frame: av.VideoFrame) -> av.VideoFrame:
+        layout = frame.width, frame.height, frame.format.name
+        if layout not in self._graphs:
+            graph = self._graphs[layout] = av.filter.Graph()
+            settings = "video_size={}x{}:pix_fmt={}:time_base=1/1".format(*layout)
+            colours = f":colorspace={int(frame.colorspace)}:range={int(frame.color_range)}"
+            source = graph.add("buffer", settings + colours)
+            graph.link_nodes(source, graph.add("field", "top"), graph.add("buffersink")).configure()
+        self._graphs[layout].vpush(frame)
+        return self._graphs[layout].vpull()
 
 
 def _orientation(frame: av.VideoFrame) -> tuple[bool, tuple[int, int]]:

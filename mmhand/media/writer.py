@@ -19,7 +19,7 @@ def video_writer(
     """Yield ``write(frame, time_s)`` for RGB frames. The file appears only once it is whole."""
     with (
         atomic_path(path) as partial,
-        av.open(f"file:{partial}", "w", options={"movflags": "faststart"}) as container,
+        av.open(f"file:{partial}", "w", container_options={"movflags": "faststart"}) as container,
     ):
         stream = container.add_stream(
             "libx264",

@@ -40,7 +40,7 @@ def encode(
 ):
     """`turn` stores the frames so that a player must turn them counter-clockwise by that much."""
     time_base = Fraction(1, fps if path.suffix == ".avi" else 60000)
-    with av.open(str(path), "w", options=dict(muxer)) as container:
+    with av.open(str(path), "w", container_options=dict(muxer)) as container:
         settings = {"g": "12", "bf": "3", "sc_threshold": "0", **dict(options)}
         stream = container.add_stream(codec, rate=fps, options=settings)
         stream.width, stream.height = size[::-1] if turn % 180 else size
