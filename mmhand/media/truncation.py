@@ -11,7 +11,8 @@ from typing import BinaryIO
 
 _HEADER_BYTES = 32
 _TAIL_BYTES = 2**17  # more than an Ogg page or an MPEG pack can hold
-_TS_PACKET_BYTES = (188, 192, 204)  # plain, AVCHD, and with error correction
+# Bytes from the mark to the end of a packet, and to the next mark: plain, AVCHD, error-corrected.
+_TS_PACKETS = ((188, 188), (188, 192), (204, 204))
 _EBML, _SEGMENT = b"\x1a\x45\xdf\xa3", b"\x18\x53\x80\x67"
 _ASF_HEADER, _ASF_DATA = b"\x30\x26\xb2\x75", b"\x36\x26\xb2\x75"
 _MXF_KEY = b"\x06\x0e\x2b\x34"
@@ -60,6 +61,11 @@ def _last_overruns(marker: bytes, step: Step, header: int) -> Callable[[BinaryIO
     return overruns
 
 
+def _stops_in_zeros(file: BinaryIO, step: Step, start: int, end: int) -> bool:
+    """A download that stopped may have its full length, and zeros for the rest."""
+    return not any(_read_at(file, end - 256, 256)) and _follow(file, step, start) < end
+
+
 def _ebml_element(head: bytes) -> tuple[int, int | None]:
     """The lengths of its header and its content. A live recording leaves the second open."""
     name = 9 - head[0].bit_length()
@@ -83,18 +89,30 @@ def _matroska(file: BinaryIO) -> bool:
     if head[:4] != _SEGMENT or content is None:
         return _follow(file, _ebml_step, start) > _length(file)
     end = start + header + content
-    if end > _length(file):
-        return True
-    # A download that stopped may have its full length, and zeros for the rest.
-    return (
-        not any(_read_at(file, end - 256, 256)) and _follow(file, _ebml_step, start + header) < end
-    )
+    return end > _length(file) or _stops_in_zeros(file, _ebml_step, start + header, end)
 
 
 def _mp4_step(head: bytes) -> int | None:
     if head[4:8] not in b"ftyp moov mdat moof mfra free skip wide uuid meta styp sidx".split():
         return None
     return _big(head[8:16]) if _big(head[:4]) == 1 else _big(head[:4])
+
+
+def _avi(file: BinaryIO) -> bool:
+    def step(head: bytes) -> int | None:
+        length = _little(head[4:8])
+        if not head[:4].isalnum():
+            return None
+        is_list = head[:4] in (b"RIFF", b"LIST")
+        return 12 if is_list and length in (0, 2**32 - 1) else 8 + length + length % 2
+
+    def step_inside(head: bytes) -> int | None:
+        return 12 if head[:4] in (b"RIFF", b"LIST") else step(head)
+
+    is_open = _little(_read_at(file, 4, 4)) in (0, 2**32 - 1)
+    end = _follow(file, lambda head: step(head) if is_open or head[:4] == b"RIFF" else None)
+    # The last part may lack the byte that makes its length even.
+    return end > _length(file) + 1 or _stops_in_zeros(file, step_inside, 0, end)
 
 
 def _asf_step(head: bytes) -> int | None:
@@ -129,8 +147,7 @@ def _transport_stream(file: BinaryIO) -> bool:
     tail = _read_at(file, _length(file) - 1024, 1024)
     is_padded = len(set(tail[-188:])) == 1
     return not is_padded and not any(
-        tail[-max(188, size) + 4 * (size == 192) :: -size][:3] == b"GGG"
-        for size in _TS_PACKET_BYTES
+        tail[-start::-step][:3] == b"GGG" for start, step in _TS_PACKETS
     )
 
 
@@ -170,6 +187,7 @@ def _bmp(file: BinaryIO) -> bool:
 # By the names that FFmpeg and Pillow give the formats.
 _IS_CUT_SHORT: dict[str, Callable[[BinaryIO], bool]] = {
     "asf": _overruns(_asf_step),
+    "avi": _avi,
     "flv": _overruns(_flv_step, 13),
     "matroska": _matroska,
     "mov": _overruns(_mp4_step),

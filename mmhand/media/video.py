@@ -26,7 +26,7 @@ from mmhand.media.images import (
     shared_bit_depth,
 )
 from mmhand.media.truncation import is_cut_short
-from mmhand.media.video_index import from_keyframe, index_video
+from mmhand.media.video_index import index_video, packets_from
 
 VIDEO_SUFFIXES = frozenset(
     {".3gp", ".avi", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".ts"}
@@ -185,6 +185,8 @@ class VideoFile(Video):
                 if not container.streams.video:
                     raise InputError(f"{self.path}: holds no video stream")
                 stream = container.streams.video[0]
+                if stream.codec_context is None:
+                    raise InputError(f"{self.path}: its video is in a format with no decoder")
                 stream.thread_type = "AUTO"
                 stream.codec_context.thread_count = self._threads
                 try:
@@ -229,7 +231,7 @@ class VideoFile(Video):
     def _decode_by_count(self, indices: list[int]) -> Iterator[av.VideoFrame]:
         wanted = set(indices)
         with self._open() as (container, stream):
-            frames = _decode(container, stream)
+            frames = _decode(packets_from(container, stream), stream)
             numbered = zip(range(max(indices, default=-1) + 1), frames)
             yield from (frame for index, frame in numbered if index in wanted)
 
@@ -243,11 +245,11 @@ class VideoFile(Video):
             # Some containers seek a little late: then try from the keyframe before, or the start.
             for group in (groups[run[0]], groups[run[0]] - 1, 0) if pending else ():
                 with self._open() as (container, stream):
-                    if group > 0:
-                        container.seek(int(keyframes[group]), stream=stream)
+                    start = int(keyframes[group]) if group > 0 else None
+                    packets = packets_from(container, stream, start)
                     # A second field has a time of its own, which nobody asks for.
                     wanted_pts = None if self._index.has_fields else set(pending)
-                    for frame in _decode(container, stream, wanted_pts):
+                    for frame in _decode(packets, stream, wanted_pts):
                         if frame.pts == pending[-1]:
                             pending.pop()
                             yield frame
@@ -260,18 +262,18 @@ class VideoFile(Video):
 
 
 def _decode(
-    container: av.container.InputContainer,
+    packets: Iterable[av.Packet],
     stream: av.VideoStream,
     wanted_pts: set[int] | None = None,
 ) -> Iterator[av.VideoFrame]:
     """Decodes on, but for the frames that are not wanted and that no other is built on."""
     # In HEVC, a "non-reference" frame may still serve a higher temporal layer.
     can_skip = stream.codec_context.name == "h264"
-    for packet in from_keyframe(container.demux(stream)):
+    for packet in packets:
         if can_skip and wanted_pts is not None:
             unwanted = packet.pts is not None and packet.pts not in wanted_pts
             stream.codec_context.skip_frame = "NONREF" if unwanted else "DEFAULT"
-        yield from packet.decode()  # type: ignore[misc]
+        yield from stream.decode(packet)
 
 
 class _TopField:

@@ -12,6 +12,8 @@ from mmhand.errors import InputError
 from mmhand.media.frame_starts import FrameStarts
 from mmhand.media.truncation import is_cut_short
 
+_RUN_UP_S = 2
+
 
 class VideoIndex(NamedTuple):
     """A video file's frames, in the order of showing.
@@ -29,8 +31,21 @@ class VideoIndex(NamedTuple):
     has_fields: bool
 
 
-def from_keyframe(packets: Iterator[av.Packet]) -> Iterator[av.Packet]:
-    """Some decoders paint what comes before one on grey, and do not say so."""
+def packets_from(
+    container: av.container.InputContainer, stream: av.VideoStream, keyframe: int | None = None
+) -> Iterator[av.Packet]:
+    """From the keyframe at that time, or one near it; by default, from the first."""
+    packets = container.demux(stream)
+    if keyframe is not None and container.format.name == "mpeg":
+        # A program stream states the time of one frame in each pack, and FFmpeg guesses the rest.
+        # After a seek its guesses are off until it has read a whole pack, so take a run-up.
+        container.seek(keyframe - round(_RUN_UP_S / (stream.time_base or 1)), stream=stream)
+        stated = (packet for packet in packets if packet.pos is not None)
+        next(itertools.islice(stated, 1, None), None)
+        packets = itertools.dropwhile(lambda packet: (packet.pts or 0) < keyframe, packets)
+    elif keyframe is not None:
+        container.seek(keyframe, stream=stream)
+    # Some decoders paint what comes before a keyframe on grey, and do not say so.
     return itertools.dropwhile(lambda packet: not packet.is_keyframe, packets)
 
 
@@ -68,6 +83,7 @@ def index_video(
     opening = _Opening(stream)
     times: list[int | None] = []
     keyframes: list[int | None] = []
+    decoded_at: list[int] = []
     whole_packets, ends_badly = 0, False
     for packet in container.demux(stream):
         if not packet.size:
@@ -81,28 +97,24 @@ def index_video(
                 keyframes.append(packet.pts)
             if not packet.is_discard:  # an edit list hides some frames
                 times.append(packet.pts)
+                decoded_at.append(packet.dts or 0)
         if not opening.is_over and not ends_badly:
             opening.ask(packet, len(times))
     if not opening.is_over:
         opening.ask(None, len(times))
 
     is_avi = container.format.name == "avi"
-    # AVI's header also counts dropped frames, which have no packet but leave a gap in time.
-    present = max(whole_packets, (times[-1] or 0) + 1) if is_avi and times else whole_packets
+    # AVI's header also counts dropped frames, which have no packet.
+    stated = 0 if is_avi else stream.frames
     # In a transport stream, the mark is for packets lost on the way.
     ends_badly &= container.format.name != "mpegts"
-    is_cut = present < stream.frames or ends_badly or is_cut_short(path, container.format.name)
+    is_cut = whole_packets < stated or ends_badly or is_cut_short(path, container.format.name)
     if opening.first is None:
         cause = "is cut short before its first frame" if is_cut else "no frame of it can be decoded"
         raise InputError(f"{path}: {cause}")
 
-    start = times[opening.shown[0]]
-    # A frame that is missing after the first stays, so that reading it names the damage.
-    times[: opening.asked] = [
-        time
-        for place, time in enumerate(times[: opening.asked])
-        if place in opening.shown or not (is_avi or time is None or start is None or time < start)
-    ]
+    # Times cannot tell which frames a cut has lost: muxers move them, or leave them out.
+    times[: opening.asked] = [times[place] for place in sorted(opening.shown)]
     stamped = None not in times and None not in keyframes and len(set(times)) == len(times)
     # AVI stores frames in the order of decoding, with no times of showing.
     if stamped and not (is_avi and stream.codec_context.has_b_frames):
@@ -110,10 +122,13 @@ def index_video(
         timestamps_s = (pts - pts[0]) * float(stream.time_base or 0)
         index = VideoIndex(timestamps_s, pts, np.sort(np.array(keyframes)), starts_frame.has_fields)
     else:
-        timestamps_s = np.arange(len(times)) / float(stream.guessed_rate or 25)
+        step_s = 1 / float(stream.guessed_rate or 25)
+        if is_avi and len(decoded_at) > 1:  # a copied stream gets twice the rate, and empty slots
+            step_s = float(np.median(np.diff(decoded_at))) * float(stream.time_base or 0) or step_s
+        timestamps_s = np.arange(len(times)) * step_s
         index = VideoIndex(timestamps_s, None, np.empty(0), starts_frame.has_fields)
     if is_cut:
-        stated = f" of {stream.frames}" if present < stream.frames else ""
-        place = f"frame {len(times) - ends_badly}{stated}, at {timestamps_s[-1]:.2f} s"
+        total = f" of {stated}" if whole_packets < stated else ""
+        place = f"frame {len(times) - ends_badly}{total}, at {timestamps_s[-1]:.2f} s"
         raise InputError(f"{path}: is cut short: it ends after {place}")
     return index, opening.first

@@ -37,20 +37,48 @@ def encode(
     mirror=False,
     options=(),
     muxer=(),
+    pixel_aspect=None,
+    audio=None,
+    paint=numbered_frame,
 ):
-    """`turn` stores the frames so that a player must turn them counter-clockwise by that much."""
-    time_base = Fraction(1, fps if path.suffix == ".avi" else 60000)
+    """`turn` stores the frames so that a player must turn them counter-clockwise by that much.
+
+    `audio` is the codec of 4 s of silence.
+    """
+    time_base = Fraction(1, fps if path.suffix == ".avi" or codec == "mpeg2video" else 60000)
     with av.open(str(path), "w", container_options=dict(muxer)) as container:
-        settings = {"g": "12", "bf": "3", "sc_threshold": "0", **dict(options)}
+        steady = {"sc_threshold": "0"} if codec == "libx264" else {}
+        settings = {"g": "12", "bf": "3", **steady, **dict(options)}
         stream = container.add_stream(codec, rate=fps, options=settings)
         stream.width, stream.height = size[::-1] if turn % 180 else size
         stream.codec_context.time_base = time_base
         if turn or mirror:
             stream.set_display_rotation(turn, hflip=mirror)
+        if pixel_aspect:
+            stream.codec_context.sample_aspect_ratio = pixel_aspect
+        if audio:
+            sound = container.add_stream(audio, rate=48000, layout="mono")
+            silence = av.AudioFrame.from_ndarray(np.zeros((1, 4 * 48000), np.int16), layout="mono")
+            silence.sample_rate, silence.pts = 48000, 0
+            container.mux([*sound.encode(silence), *sound.encode()])
         for number, time_s in enumerate(times_s):
-            image = np.rot90(numbered_frame(number, size)[:, :: -1 if mirror else 1], -turn // 90)
+            image = np.rot90(paint(number, size)[:, :: -1 if mirror else 1], -turn // 90)
             frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(image), format="rgb24")
             frame.pts, frame.time_base = round(time_s / time_base), time_base
             container.mux(stream.encode(frame))
         container.mux(stream.encode())
+    return path
+
+
+def copy_stream(source, path, *, from_keyframe=0, early=0):
+    """As `ffmpeg -c copy` does, from `early` packets before the keyframe of that number."""
+    with av.open(str(source)) as reader, av.open(str(path), "w") as writer:
+        stream = writer.add_stream_from_template(reader.streams.video[0])
+        packets = [packet for packet in reader.demux(video=0) if packet.size]
+        keyframes = [place for place, packet in enumerate(packets) if packet.is_keyframe]
+        for packet in packets[keyframes[from_keyframe] - early :]:
+            if path.suffix == ".avi":
+                stream.time_base = 1 / Fraction(reader.streams.video[0].guessed_rate)
+            packet.stream = stream
+            writer.mux(packet)
     return path

@@ -24,6 +24,7 @@ KINDS = {
     "240fps.mp4": (np.arange(70) / 240, {"fps": 240}),
     "vp9.webm": (STEADY, {"codec": "libvpx-vp9", "options": {"bf": "0"}}),
     "b-frames.avi": (STEADY, {}),
+    "mpeg2.mpg": (STEADY, {"codec": "mpeg2video", "options": {"bf": "2", "qmax": "2"}}),
     "mpeg4.avi": (STEADY, {"codec": "mpeg4", "options": {"bf": "0"}}),
 }
 
