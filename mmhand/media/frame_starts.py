@@ -88,6 +88,7 @@ class FrameStarts:
 
     Attributes:
         has_fields: whether the stream may hold single fields.
+        always: whether every packet starts a frame, so that there is no need to ask.
     """
 
     def __init__(self, codec: str, extradata: bytes | None) -> None:
@@ -102,6 +103,7 @@ class FrameStarts:
             if unit[0] & 31 == _SEQUENCE_PARAMETERS:
                 self._skipped_bits = _bits_before_field_flag(unit)
                 self.has_fields = self._skipped_bits is not None
+        self.always = not self.has_fields and codec != "vp8"
 
     def __call__(self, packet: av.Packet) -> bool:
         if self._codec == "vp8":

@@ -85,25 +85,26 @@ def index_video(
     keyframes: list[int | None] = []
     decoded_at: list[int] = []
     whole_packets, ends_badly = 0, False
+    is_avi = container.format.name == "avi"
     for packet in container.demux(stream):
         if not packet.size:
             continue
-        ends_badly = packet.is_corrupt
+        ends_badly, is_keyframe = packet.is_corrupt, packet.is_keyframe
         whole_packets += not ends_badly
-        if not (keyframes or packet.is_keyframe):
+        if not (keyframes or is_keyframe):
             continue
-        if starts_frame(packet):
-            if packet.is_keyframe:
+        if starts_frame.always or starts_frame(packet):
+            if is_keyframe:
                 keyframes.append(packet.pts)
             if not packet.is_discard:  # an edit list hides some frames
                 times.append(packet.pts)
+            if is_avi:
                 decoded_at.append(packet.dts or 0)
         if not opening.is_over and not ends_badly:
             opening.ask(packet, len(times))
     if not opening.is_over:
         opening.ask(None, len(times))
 
-    is_avi = container.format.name == "avi"
     # AVI's header also counts dropped frames, which have no packet.
     stated = 0 if is_avi else stream.frames
     # In a transport stream, the mark is for packets lost on the way.
@@ -123,7 +124,7 @@ def index_video(
         index = VideoIndex(timestamps_s, pts, np.sort(np.array(keyframes)), starts_frame.has_fields)
     else:
         step_s = 1 / float(stream.guessed_rate or 25)
-        if is_avi and len(decoded_at) > 1:  # a copied stream gets twice the rate, and empty slots
+        if len(decoded_at) > 1:  # a copied stream gets twice the rate, and empty slots
             step_s = float(np.median(np.diff(decoded_at))) * float(stream.time_base or 0) or step_s
         timestamps_s = np.arange(len(times)) * step_s
         index = VideoIndex(timestamps_s, None, np.empty(0), starts_frame.has_fields)
