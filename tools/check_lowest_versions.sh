@@ -23,4 +23,4 @@ python -m pip install -q --no-deps --force-reinstall "$root"
 
 cd "$root"
 python -m pytest -q -m "not slow" "$@"
-echo "The tests passed on Python $python with:" $(grep == "$work/requirements.txt")
+echo "The tests passed on Python $python with $(grep == "$work/requirements.txt" | xargs)"

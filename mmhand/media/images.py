@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from PIL import ExifTags, Image, TiffImagePlugin
+from PIL import ExifTags, Image, ImageOps, TiffImagePlugin
 
 from mmhand.errors import InputError
 from mmhand.files import atomic_path
@@ -48,7 +48,8 @@ class _Header(NamedTuple):
     """`size` is upright. A file with a colour profile says what its full range looks like."""
 
     size: tuple[int, int]
-    is_jpeg: bool
+    orientation: int
+    format: str | None
     has_profile: bool
 
 
@@ -71,14 +72,14 @@ def _header(path: Path) -> _Header:
                 tags = image.getexif() if "exif" in image.info else {}
                 width, height = image.size
                 is_cut = is_cut_short(path, image.format or "")
-            turned = tags.get(_Tag.Orientation) in (5, 6, 7, 8)
+            orientation = tags.get(_Tag.Orientation, 1)
     except (OSError, Image.DecompressionBombError) as error:
         raise InputError(f"{path}: not a readable image ({error})") from None
     check_frame_size(path, width, height)
     if is_cut:
         raise InputError(f"{path}: is cut short: it ends after {path.stat().st_size} bytes")
-    size = (height, width) if turned else (width, height)
-    return _Header(size, image.format in ("JPEG", "MPO"), bool(image.info.get("icc_profile")))
+    size = (height, width) if orientation in (5, 6, 7, 8) else (width, height)
+    return _Header(size, orientation, image.format, bool(image.info.get("icc_profile")))
 
 
 def image_size(path: Path) -> tuple[int, int]:
@@ -86,17 +87,25 @@ def image_size(path: Path) -> tuple[int, int]:
     return _header(path).size
 
 
-def _decode(path: Path, shrink: int = 1) -> np.ndarray:
-    """(height, width, 3) uint8 or uint16 BGR. Only JPEG gains by `shrink`."""
+def _decode(path: Path, header: _Header, shrink: int = 1) -> np.ndarray:
+    """(height, width, 3) uint8 or uint16 BGR. A JPEG comes up to `shrink` times smaller."""
     import cv2  # slow to import, and `check` never needs it
 
     reduced = cv2.IMREAD_REDUCED_COLOR_4 if shrink >= 4 else cv2.IMREAD_REDUCED_COLOR_2
-    mode = reduced if shrink >= 2 else cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH
+    is_reduced = shrink >= 2 and header.format in ("JPEG", "MPO")
+    mode = reduced if is_reduced else cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH
+    # OpenCV 4.11 ignores a WebP's EXIF tag, and later ones do not.
+    is_webp = header.format == "WEBP"
+    mode |= cv2.IMREAD_IGNORE_ORIENTATION if is_webp else 0
     image = cv2.imdecode(np.fromfile(path, np.uint8), mode)
     if image is None:
         raise InputError(f"{path}: the image is damaged")
     if image.dtype not in (np.uint8, np.uint16):
         raise InputError(f"{path}: holds {image.dtype} values; save it with 8 or 16 bits, unsigned")
+    if is_webp:
+        stored = Image.fromarray(image)
+        stored.getexif()[_Tag.Orientation] = header.orientation
+        return np.array(ImageOps.exif_transpose(stored))
     return image
 
 
@@ -114,7 +123,7 @@ def _bit_depth(image: np.ndarray) -> int:
 def shared_bit_depth(paths: Sequence[Path]) -> int:
     """Of one camera's frames, from a sample, so that a dark frame stays darker than the others."""
     sample = np.unique(np.linspace(0, len(paths) - 1, _SAMPLED_FRAMES).astype(int))
-    return max(_bit_depth(_decode(paths[index])) for index in sample)
+    return max(_bit_depth(_decode(paths[index], _header(paths[index]))) for index in sample)
 
 
 def read_image(
@@ -133,7 +142,7 @@ def read_image(
     size = size or header.size
     # JPEG decodes straight to a half or a quarter of its size, in far less time.
     shrink = min(header.size[0] // size[0], header.size[1] // size[1])
-    image = _decode(path, shrink if header.is_jpeg else 1)
+    image = _decode(path, header, shrink)
     if image.dtype == np.uint16:
         depth = 16 if header.has_profile else max(_bit_depth(image), least_bit_depth())
         image = (image >> depth - 8).astype(np.uint8)

@@ -1,8 +1,10 @@
 """The one reader of videos and frame folders: upright, frame-exact and streaming."""
 
 import functools
+import gc
 import itertools
 import os
+import threading
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -42,10 +44,21 @@ _CONTAINERS = "mov,matroska,avi,mpegts,mpeg,mxf,ogg,asf,flv,h264,hevc,gif"
 _SQUARE_TOLERANCE = 0.01
 
 Size = tuple[int, int]
-# Cameras write tags that are not UTF-8. PyAV needs telling to let them pass until version 19.
-_ANY_TAGS: dict[str, Any] = (
-    {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
-)
+_IS_OLD_PYAV = int(av.__version__.split(".")[0]) < 19
+# Cameras write tags that are not UTF-8, which an old PyAV needs telling to let pass.
+_ANY_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if _IS_OLD_PYAV else {}
+_has_decoded = threading.Event()
+
+
+def _free_decoders() -> None:
+    """An old PyAV leaves them to the collector. A forked one would wait on their threads for ever."""
+    if _has_decoded.is_set():
+        _has_decoded.clear()
+        gc.collect()
+
+
+if _IS_OLD_PYAV and hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_free_decoders)
 
 
 def frames_between(timestamps_s: np.ndarray, start_s: float, end_s: float) -> range:
@@ -158,13 +171,16 @@ class VideoFile(Video):
     def __init__(self, path: Path, threads: int) -> None:
         self.path = path
         self._threads = threads
+        # Threads that each take a frame would decode more than the index asks for.
+        self._thread_type = "SLICE"
         with self._open() as (container, stream):
             check_frame_size(path, stream.codec_context.width, stream.codec_context.height)
-            # Threads that each take a frame would decode more than the index asks for.
-            stream.thread_type = "SLICE"
             self._index, first = index_video(path, container, stream)
             # FFmpeg's choice: the container's ratio, or else the codec's.
             pixel_aspect = float(stream.sample_aspect_ratio or 1)
+        # With those threads, an old PyAV also takes a field that follows a frame for damaged.
+        if not (_IS_OLD_PYAV and self._index.has_fields):
+            self._thread_type = "AUTO"
         self.timestamps_s = self._index.timestamps_s
         self._transposed, self._steps = _orientation(first)
         stored = shown = first.width, first.height
@@ -187,7 +203,7 @@ class VideoFile(Video):
                 stream = container.streams.video[0]
                 if stream.codec_context is None:
                     raise InputError(f"{self.path}: its video is in a format with no decoder")
-                stream.thread_type = "AUTO"
+                stream.codec_context.thread_type = self._thread_type
                 stream.codec_context.thread_count = self._threads
                 try:
                     yield container, stream
@@ -195,6 +211,7 @@ class VideoFile(Video):
                     # A busy decoder is freed under the GIL, which its threads need if PyAV's log
                     # is on (older torchvisions turn it on). Flushing waits for them without it.
                     stream.codec_context.flush_buffers()
+                    _has_decoded.set()
         except av.FFmpegError as error:
             # An MP4 file mostly has its index last, and does not open without it.
             if not isinstance(error, OSError) and is_cut_short(self.path, "mov"):

@@ -52,8 +52,6 @@ def encode(
         stream = container.add_stream(codec, rate=fps, options=settings)
         stream.width, stream.height = size[::-1] if turn % 180 else size
         stream.codec_context.time_base = time_base
-        if turn or mirror:
-            stream.set_display_rotation(turn, hflip=mirror)
         if pixel_aspect:
             stream.codec_context.sample_aspect_ratio = pixel_aspect
         if audio:
@@ -67,7 +65,20 @@ def encode(
             frame.pts, frame.time_base = round(time_s / time_base), time_base
             container.mux(stream.encode(frame))
         container.mux(stream.encode())
+    if turn or mirror:
+        _tag_rotation(path, turn, mirror)
     return path
+
+
+def _tag_rotation(path, turn, mirror):
+    """Sets the matrix in a MOV's track header, which PyAV 17 has no call for."""
+    cos, sin = round(np.cos(np.radians(turn))), round(np.sin(np.radians(turn)))
+    across = -1 if mirror else 1
+    matrix = np.array([[cos * across, -sin, 0], [sin * across, cos, 0], [0, 0, 2**14]]) * 2**16
+    content = bytearray(path.read_bytes())
+    start = content.index(b"tkhd") + 44
+    content[start : start + 36] = matrix.astype(">i4").tobytes()
+    path.write_bytes(content)
 
 
 def copy_stream(source, path, *, from_keyframe=0, early=0):

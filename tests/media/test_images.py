@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 import pytest
 from mmcv.image import imfrombytes
-from PIL import Image, ImageCms
+from PIL import Image, ImageCms, ImageOps
 
 from mmhand.errors import InputError
 from mmhand.media.images import image_size, read_image
@@ -32,7 +32,7 @@ def assert_read_as_mmcv_does(path):
 
 
 @pytest.mark.parametrize("orientation", range(1, 9))
-@pytest.mark.parametrize("suffix", [".jpg", ".png", ".tif", ".webp", ".bmp"])
+@pytest.mark.parametrize("suffix", [".jpg", ".png", ".tif", ".bmp"])
 def test_turned_pictures_are_read_as_mmcv_does(tmp_path, suffix, orientation):
     exif = Image.Exif()
     exif[0x0112] = orientation
@@ -40,8 +40,20 @@ def test_turned_pictures_are_read_as_mmcv_does(tmp_path, suffix, orientation):
     assert_read_as_mmcv_does(tmp_path / f"a{suffix}")
 
 
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_webp_is_upright_with_any_opencv(tmp_path, orientation):
+    exif = Image.Exif()
+    exif[0x0112] = orientation
+    Image.fromarray(PICTURE).save(tmp_path / "a.webp", exif=exif, lossless=True)
+    with Image.open(tmp_path / "a.webp") as stored:
+        upright = ImageOps.exif_transpose(stored)
+    np.testing.assert_array_equal(read_image(tmp_path / "a.webp"), upright)
+    assert image_size(tmp_path / "a.webp") == upright.size
+
+
 @pytest.mark.parametrize(
-    "name", ["L.jpg", "CMYK.jpg", "1.png", "L.png", "LA.png", "P.png", "RGBA.png", "RGBA.tif"]
+    "name",
+    ["RGB.webp", "L.jpg", "CMYK.jpg", "1.png", "L.png", "LA.png", "P.png", "RGBA.png", "RGBA.tif"],
 )
 def test_other_colour_modes_are_read_as_mmcv_does(tmp_path, name):
     Image.fromarray(DARK).convert(name.split(".")[0]).save(tmp_path / name)

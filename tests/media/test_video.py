@@ -1,3 +1,4 @@
+import gc
 import multiprocessing
 
 import numpy as np
@@ -103,6 +104,7 @@ def test_other_files_are_refused(tmp_path, content):
 
 
 def read_number(path):
+    gc.collect()  # of what the parent left, too
     return number_on(open_video(path).read([40])[0])
 
 

@@ -158,8 +158,10 @@ def test_a_whole_file_opens_and_one_cut_short_is_refused(tmp_path, name):
     path = encode(tmp_path / name, TIMES, **CONTAINERS[name])
     assert list(map(number_on, read_both_ways(open_video(path)))) == list(range(48))
     content = path.read_bytes()
-    for share in (0.62, 0.83):
-        path.write_bytes(content[: int(share * len(content)) | 1])
+    with av.open(str(path)) as container:
+        starts = [packet.pos for packet in container.demux(video=0) if packet.pos]
+    for start in (starts[len(starts) // 2], starts[-1]):
+        path.write_bytes(content[: start + 5])
         with pytest.raises(InputError, match=f"{name}: is cut short"):
             open_video(path)
 
