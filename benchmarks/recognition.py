@@ -1,5 +1,6 @@
 """HTT + BMP against the same network run the plain way, and the priors alone."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -39,7 +40,7 @@ def panning_video(path: Path, size: tuple[int, int], seconds: float) -> Path:
             0, 256, (size[1] // 12, size[0] // 12, 3), np.uint8
         )
         texture = np.array(Image.fromarray(blotches).resize(size))
-        twisting_hands(seconds).save(path.with_suffix(".poses.npz"))
+        replace(twisting_hands(seconds), image_size=size).save(path.with_suffix(".poses.npz"))
         with video_writer(path, size, _FPS, crf=23) as write:
             for frame in range(round(seconds * _FPS)):
                 write(np.roll(texture, (frame, 2 * frame), (0, 1)), frame / _FPS)
@@ -100,10 +101,15 @@ def _train(setting: Setting) -> Work:
                 frames = np.stack(results["imgs"], dtype=np.float32)
                 return {**results, "imgs": (frames - 114) / 57}
 
+        plain = _plain_pipeline(length, size)
+        for step in (step for step in plain if step["type"].startswith("Decord")):
+            # Under another name, or mmhand would put its own decoder in the baseline.
+            stock, step["type"] = TRANSFORMS.get(step["type"]), f"Stock{step['type']}"
+            TRANSFORMS.register_module(step["type"], module=stock)
+
         cfg = with_plain_path(cfg)
         del cfg.default_hooks["cpu_memory"]
         cfg.optim_wrapper.constructor = "DefaultOptimWrapperConstructor"
-        plain = _plain_pipeline(length, size)
         pipeline = [
             pipeline[0],
             {"type": "WholeFile"},

@@ -41,9 +41,9 @@ def write_rows(path, rows, **options):
     return path
 
 
-def read_rows(path):
+def read_rows(path, **options):
     with open(path, newline="", encoding="utf-8-sig") as file:
-        return list(csv.reader(file))
+        return list(csv.reader(file, **options))
 
 
 def turning_hand(angles, *, left=False, heading=0.4, curl=0.5):

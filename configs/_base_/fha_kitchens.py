@@ -14,14 +14,14 @@ _crop = [
     _resize,
 ]
 train_pipeline = [
-    dict(type="mmhand.LoadImage"),
+    dict(type="LoadImageFromFile"),
     dict(type="LoadAnnotations", with_bbox=True),
     dict(type="mmhand.LabelAwareFlip", prob=0.5),
     dict(type="RandomChoice", transforms=[[_resize], _crop]),
     dict(type="PackDetInputs"),
 ]
 test_pipeline = [
-    dict(type="mmhand.LoadImage"),
+    dict(type="LoadImageFromFile"),
     dict(type="Resize", scale=(1333, 800), keep_ratio=True),
     dict(type="PackDetInputs"),
 ]

@@ -34,7 +34,7 @@ model = dict(
     ),
 )
 
-_load, _pack = dict(type="mmhand.LoadImage"), dict(type="PackDetInputs")
+_load, _pack = dict(type="LoadImageFromFile"), dict(type="PackDetInputs")
 _resize = dict(type="Resize", scale=(192, 144), keep_ratio=True)
 _labelled = [_load, dict(type="LoadAnnotations", with_bbox=True), _resize]
 _shift = dict(

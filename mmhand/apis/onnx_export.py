@@ -210,6 +210,8 @@ def export_onnx(
     `size` is a detector's width and height; by default, what its pipeline makes of a training
     frame. Returns the input's size, and the difference, in scores and in shares of its longer side.
     """
+    if torch.__version__ < "2.9":  # before that, its default exporter lacks some of our operators
+        raise InputError(f"exporting needs torch 2.9 or later, and this is {torch.__version__}")
     with Outputs(out.parent, inputs=[checkpoint, config], overwrite=overwrite) as outputs:
         outputs.check(out)
         loaded = load_model(checkpoint, *filter(None, [config]), device="cpu", precision="fp32")
@@ -241,15 +243,15 @@ def _write(loaded: LoadedModel, export: _Export, partial: Path) -> float:
     }
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        options: dict[str, Any] = {"external_data": False} if torch.__version__ >= "2.5" else {}
-        options.update(input_names=list(traced), output_names=export.outputs)
         torch.onnx.export(
             export.module,
             tuple(traced.values()),
             str(partial),
             verbose=False,
             opset_version=_OPSET,
-            **options,
+            external_data=False,
+            input_names=list(traced),
+            output_names=export.outputs,
         )
         graph = onnx.load(partial)
         for node in graph.graph.node:

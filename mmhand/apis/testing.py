@@ -17,6 +17,7 @@ from mmhand.errors import InputError
 from mmhand.files import PathLike, write_json
 from mmhand.outputs import Outputs
 from mmhand.recipes.data import with_data_root
+from mmhand.recipes.pipelines import adapt_to_images
 from mmhand.recipes.run_identity import data_files
 from mmhand.recipes.walking import LOADERS
 from mmhand.reports.evaluation import detection_section, recognition_section
@@ -51,8 +52,9 @@ def evaluate(
     """
     cfg, content = with_data_root(cfg, data), read_checkpoint(checkpoint)
     cfg = config_for_testing(cfg, content, checkpoint, change, as_config)
-    inputs = [checkpoint, *data_files(cfg, LOADERS[2:])]
-    with work_folder(cfg, inputs, overwrite) as outputs:
+    files = data_files(cfg, LOADERS[2:])
+    adapt_to_images(cfg, files)
+    with work_folder(cfg, [checkpoint, *files], overwrite) as outputs:
         runner = build_runner(cfg, outputs, "test")
         check_weights(bare_model(runner), content["state_dict"], checkpoint)
         ours = _our_metrics(runner)

@@ -21,6 +21,7 @@ from mmhand.errors import InputError
 from mmhand.files import PathLike
 from mmhand.outputs import Outputs
 from mmhand.recipes.data import with_classes_of, with_data, with_data_root
+from mmhand.recipes.pipelines import adapt_to_images
 from mmhand.recipes.pretrained import fetch_initial_weights, skip_initial_weights
 from mmhand.recipes.run_identity import data_files, run_digest
 from mmhand.recipes.running import work_dir_of
@@ -98,6 +99,7 @@ def train(
     named = None if isinstance(resume, bool) else Path(resume)
     files = data_files(cfg, LOADERS[:1])
     digest = run_digest(cfg, LOADERS[:1], files)
+    adapt_to_images(cfg, files)
     with work_folder(cfg, [named, cfg.get("load_from"), *files], overwrite) as outputs:
         saved = run_checkpoints(cfg)
         if start := named or (saved[-1] if saved and not overwrite else None):

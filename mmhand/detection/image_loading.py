@@ -7,22 +7,22 @@ import cv2
 import numpy as np
 from mmcv.transforms import LoadImageFromFile
 
-from mmhand.media.images import read_image
+from mmhand.media.images import is_deep_image, read_image
 from mmhand.registry import TRANSFORMS
-
-# These may hold more than 8 bits, of which mmcv would keep only the highest byte.
-_DEEP_SUFFIXES = (".png", ".tif", ".tiff")
 
 
 @TRANSFORMS.register_module()
 class LoadImage(LoadImageFromFile):
-    """Takes LoadImageFromFile's arguments. A BGR ``img`` that is there already is used as it is."""
+    """Takes LoadImageFromFile's arguments. A BGR ``img`` that is there already is used as it is.
+
+    Of a 16-bit file mmcv keeps the high byte, which leaves 12-bit values almost black.
+    """
 
     def transform(self, results: dict[str, Any]) -> dict[str, Any] | None:
         image = results.get("img")
         if image is None:
             path = Path(results["img_path"])
-            if path.suffix.lower() not in _DEEP_SUFFIXES or not path.is_file():
+            if not (path.is_file() and is_deep_image(path)):
                 return super().transform(results)
             image = cv2.cvtColor(read_image(path), cv2.COLOR_RGB2BGR)
         if self.color_type == "grayscale":

@@ -87,6 +87,14 @@ def image_size(path: Path) -> tuple[int, int]:
     return _header(path).size
 
 
+def is_deep_image(path: Path) -> bool:
+    """Whether it may hold more than 8 bits a channel, by its header."""
+    if path.suffix.lower() != ".png":
+        return path.suffix.lower() in (".tif", ".tiff")
+    with path.open("rb") as file:
+        return file.read(25)[24:] == b"\x10"  # the depth in the IHDR chunk
+
+
 def _decode(path: Path, header: _Header, shrink: int = 1) -> np.ndarray:
     """(height, width, 3) uint8 or uint16 BGR. A JPEG comes up to `shrink` times smaller."""
     import cv2  # slow to import, and `check` never needs it

@@ -7,7 +7,7 @@ from typing import Any
 from mmengine import Config
 
 from mmhand.engine.checkpoints import describe_model, innermost_dataset
-from mmhand.recipes.pipelines import adapt_pipelines
+from mmhand.recipes.pipelines import adapt_pipelines, use_our_image_loader
 from mmhand.recipes.pretrained import skip_initial_weights
 from mmhand.recipes.walking import walk
 
@@ -21,6 +21,7 @@ def runnable(description: Description) -> Description:
     """A copy that starts from no other weights than the checkpoint's."""
     description = copy.deepcopy(description)
     skip_initial_weights(description["model"])
+    use_our_image_loader(description["pipeline"])
     for _, part in walk(description["model"]):
         if "init_cfg" in part:  # for training alone, with types of its own
             part["init_cfg"] = None

@@ -1,11 +1,13 @@
 """Makes stock pipelines right for hands. Applying any of these twice changes nothing more."""
 
 import copy
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from mmengine import Config
 
+from mmhand.media.images import is_deep_image
 from mmhand.recipes.walking import LOADERS, datasets_in, is_ours, walk
 
 _OPEN, _DECODE = "mmhand.OpenClip", "mmhand.DecodeClip"
@@ -19,9 +21,7 @@ def _adapt_image_steps(node: Any) -> None:
     """In place. mmdet's flip keeps the labels, and so teaches a left hand as a right one."""
     for _, step in walk(node):
         kind = str(step.get("type")).removeprefix("mmdet.")
-        if kind == "LoadImageFromFile":
-            step["type"] = "mmhand.LoadImage"
-        elif kind in ("MixUp", "CachedMixUp"):
+        if kind in ("MixUp", "CachedMixUp"):
             step["flip_ratio"] = 0.0  # it flips the second image by itself
         elif kind == "RandomFlip":
             chance = step.get("prob") or 0.0
@@ -30,6 +30,19 @@ def _adapt_image_steps(node: Any) -> None:
                 type="mmhand.LabelAwareFlip",
                 prob=chance if isinstance(chance, int | float) else sum(chance),
             )
+
+
+def use_our_image_loader(node: Any) -> None:
+    """In place. It also takes arrays and 16-bit files, but mmdet's inferencer does not know it."""
+    for _, step in walk(node):
+        if step.get("type") in ("LoadImageFromFile", "mmdet.LoadImageFromFile"):
+            step["type"] = "mmhand.LoadImage"
+
+
+def adapt_to_images(cfg: Config, files: Iterable[Path]) -> None:
+    """In place: our loader, if any of the data's `files` is an image that mmcv would darken."""
+    if any(map(is_deep_image, files)):
+        use_our_image_loader([cfg.get(key) for key in (*LOADERS, "custom_hooks")])
 
 
 def _with_keys(step: Mapping[str, Any], name: str, default: Sequence[str], *more: str) -> Any:

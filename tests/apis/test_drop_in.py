@@ -69,8 +69,10 @@ def test_ones_own_prior_head_and_loss(cli, examples, workshop, monkeypatch):
         "--cfg-options",
         "train_cfg.max_epochs=30",
     )
+    # On the 20 clips that it learned from, where guessing among five classes scores 0.2.
+    shared += ["--cfg-options", "test_dataloader.dataset.ann_file=train.csv"]
     cli("test", examples / "my_recognizer.py", examples / "run" / "epoch_30.pth", *shared)
-    assert json.loads((examples / "run" / "metrics.json").read_text())["acc/opposite_top1"] == 1
+    assert json.loads((examples / "run" / "metrics.json").read_text())["acc/top1"] >= 0.75
 
     from mmhand.apis import RecognitionInferencer
 

@@ -16,6 +16,7 @@ from mmhand.media.images import read_image
 from mmhand.media.poses import load_poses
 from mmhand.media.video import open_video
 from mmhand.recognition import HandClipDataset, MotionPriors, OpenClip, SampleClip
+from mmhand.synthetic import painting
 from tests.helpers import as_poses, read_rows, real, run_python, turning_hand
 from tests.media.numbered import encode
 
@@ -37,7 +38,7 @@ def test_motion_over_a_folder_gives_a_clip_list_to_train_on(cli, tmp_path):
         keypoints = turning_hand(sign * np.clip(np.arange(60) - 10, 0, 30) * 0.06)
         keypoints[50:] = np.nan
         as_poses(keypoints).save(tmp_path / "in" / f"{name}.poses.npz")
-    encode(tmp_path / "in" / "a.mp4", np.arange(60) / 30)
+    encode(tmp_path / "in" / "a.mp4", np.arange(60) / 30, size=painting.SIZE)
     (tmp_path / "in" / "c.poses.npz").write_text("broken")
     command = ["motion", tmp_path / "in", "--out", tmp_path / "out", "--overlay"]
     assert "c.poses.npz: not a usable pose file" in cli(*command, status=1).err

@@ -18,18 +18,18 @@ def weights(path):
     return read_checkpoint(path)["state_dict"]
 
 
-def train_resume_test(cli, config, data, folder, *options):
-    """Returns the metrics after one epoch and one more."""
+def train_resume_test(cli, config, data, folder, *options, epochs=(1, 2)):
+    """Returns the metrics after training to the first of `epochs`, and resuming to the second."""
     shared = ["--data", data, "--work-dir", folder, "--cfg-options", *options]
     train = ["train", config, "--no-pretrained", "--no-validate", "--resume", *shared]
-    cli(*train, "train_cfg.max_epochs=1")
-    cli(*train, "train_cfg.max_epochs=2")
-    first, second = (read_checkpoint(folder / f"epoch_{epoch}.pth") for epoch in (1, 2))
-    assert second["meta"]["iter"] == 2 * first["meta"]["iter"] > 0
+    for last in epochs:
+        cli(*train, f"train_cfg.max_epochs={last}", "default_hooks.checkpoint.interval=99")
+    first, second = (read_checkpoint(folder / f"epoch_{epoch}.pth") for epoch in epochs)
+    assert second["meta"]["iter"] == epochs[1] * first["meta"]["iter"] > 0
     assert any(
         not weight.equal(second["state_dict"][name]) for name, weight in first["state_dict"].items()
     )
-    cli("test", config, folder / "epoch_2.pth", *shared)
+    cli("test", config, folder / f"epoch_{epochs[1]}.pth", *shared)
     for checkpoint in folder.glob("*.pth"):
         checkpoint.unlink()  # Swin-L's take 2.6 GB each
     return json.loads((folder / "metrics.json").read_text())
@@ -59,12 +59,15 @@ def test_each_detection_paper_config_trains_resumes_and_tests(cli, prepared, tmp
 def test_each_recognition_paper_config_trains_resumes_and_tests(cli, tmp_path, name):
     data, config = WRITERS[name](tmp_path / "data"), f"bmp_{name.replace('-', '')}_45e"
     options = [f"{split}_dataloader.dataset.pipeline.2.size=(96,54)" for split in ("train", "test")]
-    options += [f"{split}_dataloader.num_workers=1" for split in ("train", "test")]
+    options += [f"{split}_dataloader.num_workers=0" for split in ("train", "test")]
     if name != "ego-bi":
         options.append("train_dataloader.dataset.poses=measured")
-    assert (
-        train_resume_test(cli, config, data, tmp_path / "run", *options)["acc/majority_rate"] == 0.5
-    )
+    options.append("optim_wrapper.optimizer.lr=1e-4")
+    train_resume_test(cli, config, data, tmp_path / "run", *options, epochs=(1, 12))
+    # The two actions have the same pictures, and differ in their turn alone.
+    rows = read_rows(tmp_path / "run" / "predictions.csv")[1:]
+    assert len({label for _, label, *_ in rows}) == 2
+    assert all(label == predicted and float(score) > 0.8 for _, label, predicted, score in rows)
 
 
 def test_rare_and_unseen_scores_are_means_over_triplets_by_their_training_boxes():
@@ -101,8 +104,10 @@ def test_help_loads_nothing_heavy():
 
 
 def test_the_pose_recogniser_learns(cli, pose_recognizer, workshop, tmp_path):
-    cli("test", "bmp_pose", pose_recognizer, "--data", workshop, "--work-dir", tmp_path)
-    assert json.loads((tmp_path / "metrics.json").read_text())["acc/opposite_top1"] == 1
+    test = ["test", "bmp_pose", pose_recognizer, "--data", workshop, "--work-dir", tmp_path]
+    for split in ("train", "val"):  # 16 clips with an opposite, and 4 of a person it has not seen
+        cli(*test, "--cfg-options", f"test_dataloader.dataset.ann_file={split}.csv")
+        assert json.loads((tmp_path / "metrics.json").read_text())["acc/opposite_top1"] == 1
 
 
 def test_the_order_and_ids_of_categories_change_no_score(cli, detector, prepared, tmp_path):
@@ -270,12 +275,13 @@ main(sys.argv[1:])
     )
 
 
-def test_a_nan_stops_with_the_step_and_the_samples(cli, prepared, tmp_path):
-    flags = ["--no-pretrained", "--cfg-options", "optim_wrapper.optimizer.lr=1e30"]
+@pytest.mark.parametrize("flags", [[], ["--plain"]])
+def test_a_nan_stops_with_the_step_and_the_samples(cli, prepared, tmp_path, flags):
+    flags = [*flags, "--no-pretrained", "--cfg-options", "optim_wrapper.optimizer.lr=1e30"]
     printed = cli(
         "train", "mghad_tiny", "--data", prepared, "--work-dir", tmp_path, *flags, status=1
     )
-    assert "the loss is nan at step 2 (epoch 1), on " in printed.err
+    assert " is nan at step 2 (epoch 1), on " in printed.err
     assert printed.err.count("synthetic_train/img_") == 4
     assert not list(tmp_path.glob("*.pth"))
 

@@ -12,6 +12,7 @@ from mmhand.apis import with_data
 from mmhand.engine.weight_sources import published_url
 from mmhand.experiments.paper_tables import load_tables
 from mmhand.experiments.table_markdown import format_table, generalisation_gaps
+from mmhand.media.poses import load_poses
 from mmhand.recipes.table_rows import row_config
 from tests.annotations.layouts import WRITERS, write_ego_bi
 from tests.apis.small import shrink
@@ -173,3 +174,27 @@ def test_the_priors_separability_needs_no_training(cli, tmp_path):
 def test_31_hand_types(data_for):
     cfg = with_data(row_config(TABLES["egobi-4"]["rows"][0], data_for("egobi-4")))
     assert len(cfg.model.hand_type_head.names) == 1 + 31
+
+
+def test_other_poses_or_another_precision_are_another_run(cli, workshop, tmp_path):
+    (tmp_path / "own.py").write_text("""
+_row = dict(name="row", config="bmp_pose", options={"train_cfg.max_epochs": 1})
+tables = dict(own=dict(title="Mine", columns={"top-5": "acc/top5"}, rows=[_row]))
+""")
+    data = shutil.copytree(workshop, tmp_path / "data")
+
+    def runs_after(precision):
+        flags = ["--file", tmp_path / "own.py", "--data", data, "--out", tmp_path / "out"]
+        cli(
+            "table",
+            "own",
+            *flags,
+            "--cfg-options",
+            f"default_hooks.precision.precision={precision}",
+        )
+        return len(list(tmp_path.glob("out/*/trained.json")))
+
+    assert [runs_after(each) for each in ("fp32", "fp32", "bf16")] == [1, 1, 2]
+    path = data / "poses/synthetic_val_0.poses.npz"
+    load_poses(path).reversed().save(path)
+    assert runs_after("fp32") == 3
