@@ -5,10 +5,12 @@ still being written, and the record of what mmhand wrote there.
 """
 
 import enum
+import itertools
 import logging
 import os
 import shutil
 import tempfile
+import time
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
@@ -21,6 +23,7 @@ from mmhand.errors import InputError
 from mmhand.files import PathLike
 from mmhand.written import HIDDEN_FOLDER, Record, content_digest, is_page, looks_like_ours
 
+_RETRY_S = 0.1
 _log = logging.getLogger(__name__)
 _enclosing: ContextVar["Outputs | None"] = ContextVar("outputs", default=None)
 
@@ -47,18 +50,21 @@ def _locked(folder: Path, wait: bool) -> Iterator[bool]:
     """Yields whether this is the outermost hold. Folders that it made are removed if unused."""
     hidden = folder / HIDDEN_FOLDER
     made = [path for path in (hidden, *hidden.parents) if not path.exists()]
-    hidden.mkdir(parents=True, exist_ok=True)
     lock = filelock.FileLock(hidden.resolve() / "lock", is_singleton=True)
-    try:
-        lock.acquire(blocking=False)
-    except filelock.Timeout:
+    for attempt in itertools.count():
+        # Made each time: a writer that wrote nothing takes the folder away again.
+        hidden.mkdir(parents=True, exist_ok=True)
+        with suppress(filelock.Timeout, FileNotFoundError):
+            lock.acquire(blocking=False)
+            break
         if not wait:
             raise InputError(
                 f"{folder}: another mmhand command is writing there. Let it finish, or choose "
                 "another folder."
-            ) from None
-        _log.warning("%s: waiting for another mmhand command to finish writing there", folder)
-        lock.acquire()
+            )
+        if not attempt:
+            _log.warning("%s: waiting for another mmhand command to finish writing there", folder)
+        time.sleep(_RETRY_S)
     try:
         yield lock.lock_counter == 1
     finally:

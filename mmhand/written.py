@@ -1,5 +1,6 @@
 """Knows the files that mmhand wrote: by a folder's record, or failing that by their content."""
 
+import functools
 import hashlib
 import json
 import os
@@ -87,13 +88,15 @@ _STARTS = {
     "predictions.csv": rb"clip,label,predicted,score\r",
     "confusion_matrix.csv": rb"true \\ predicted,",
     **{f"{kind}{split}.json": _BOXES for kind in ("", "objects_") for split in ("train", "val")},
-    **{f"{split}.csv": _CLIPS for split in ("train", "val", "test")},
 }
+_CLIP_LISTS = ("train.csv", "val.csv", "test.csv")
 _IN_A_RESULT = re.compile(
     r"predictions\.json|coco_results\.json|(segments|regions|motion)\.csv|subtitles\.vtt"
     r"|motion\.png|overlay\.mp4|overlays/.*\.\w+\.jpg"
 )
-_ESTIMATORS = re.compile(r"mediapipe \S+ hand landmarker|wilor(-mini)?|hamer|wildhands|mmpose")
+_ESTIMATORS = re.compile(
+    r"mmhand |mediapipe \S+ hand landmarker|wilor(-mini)?|hamer|wildhands|mmpose"
+)
 _ARCHIVED = {".npz": "estimator.npy", ".pth": "data.pkl"}
 
 
@@ -127,24 +130,41 @@ def is_in_a_result(path: Path) -> bool:
     return bool(is_named_so) and _starts(folder / "predictions.json", _RESULT)
 
 
+@functools.lru_cache(maxsize=4)
+def _listed_images(path: Path, version: int) -> frozenset[str]:
+    with suppress(ValueError, LookupError, TypeError):
+        return frozenset(image["file_name"] for image in json.loads(path.read_bytes())["images"])
+    return frozenset()
+
+
+def _is_a_prepared_image(path: Path) -> bool:
+    return any(
+        path.relative_to(images).as_posix() in _listed_images(file, file.stat().st_mtime_ns)
+        for images in path.parents
+        if images.name == "images"
+        for file in (images.with_name("train.json"), images.with_name("val.json"))
+        if _starts(file, _BOXES)
+    )
+
+
+def _holds_prepared_clips(folder: Path) -> bool:
+    """People's own lists may have our columns, but not our other files beside them too."""
+    others = {"opposites.csv": rb"label,opposite\r", "train.json": _BOXES, "val.json": _BOXES}
+    has_list = any(_starts(folder / name, _CLIPS) for name in _CLIP_LISTS)
+    return has_list and any(_starts(folder / name, start) for name, start in others.items())
+
+
 def looks_like_ours(path: Path) -> bool:
     """Whether a file that no record lists has the content, or the place, of one of ours."""
+    if is_in_a_result(path) or _is_a_prepared_image(path):
+        return True
     if path.name in _STARTS:
         return _starts(path, _STARTS[path.name])
-    if path.name == "opposites.csv":
-        return _starts(path.with_name("train.csv"), _CLIPS)
+    if path.name in (*_CLIP_LISTS, "opposites.csv"):
+        has_header = _starts(path, _CLIPS + rb"|label,opposite\r")
+        return has_header and _holds_prepared_clips(path.parent)
     if path.suffix == ".npz":
         return bool(_ESTIMATORS.search(_archived(path).replace(b"\0", b"").decode("latin-1")))
-    if path.suffix == ".pth":
-        return b"\0\0\0mmhandq" in _archived(path) or b"\0\0\0mmhandr" in _archived(path)
-    if path.suffix == ".onnx":
-        return b"mmhand\x12" in path.read_bytes()[-(2**20) :]
-    if is_in_a_result(path):
-        return True
-    for folder in path.absolute().parents:
-        inner = path.absolute().relative_to(folder).as_posix()
-        lists = [folder / "train.json", folder / "val.json"] * inner.startswith("images/")
-        entry = f'"file_name": {json.dumps(inner.removeprefix("images/"))}'
-        if any(_starts(each, _BOXES) and entry in each.read_text("utf-8") for each in lists):
-            return True
-    return False
+    if path.suffix == ".pth":  # the key of its description, as pickle writes it
+        return b"\x06\0\0\0mmhand" in _archived(path)
+    return path.suffix == ".onnx" and b"mmhand\x12" in path.read_bytes()[-(2**20) :]

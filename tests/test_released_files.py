@@ -54,7 +54,8 @@ def made(tmp_path_factory):
     if archive.returncode:
         pytest.skip(f"this checkout does not have the commit {RELEASED}")
     root = tmp_path_factory.mktemp("released")
-    tarfile.open(fileobj=io.BytesIO(archive.stdout)).extractall(root / "code")
+    with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as source:
+        source.extractall(root / "code")
     (root / "code/mmhand/.mim").mkdir()
     (root / "code/mmhand/.mim/configs").symlink_to(root / "code/configs")
     (root / "files").mkdir()

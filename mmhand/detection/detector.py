@@ -20,6 +20,7 @@ from mmhand.detection.head import MGHADHead
 from mmhand.detection.shape_groups import step_by_shape
 from mmhand.detection.swin import fuse_window_attention
 from mmhand.detection.tokens import TokenGrid, TokenPositions, as_tokens, level_sizes
+from mmhand.errors import InputError
 from mmhand.registry import MODELS
 
 # DINO's helpers that `TokenGrid` stands in for.
@@ -182,7 +183,7 @@ class MGHAD(DINO):
     ) -> dict[str, Any]:
         tokens = sum(level.shape[2] * level.shape[3] for level in img_feats)
         if tokens < self.num_queries:
-            raise ValueError(
+            raise InputError(
                 f"the image gives {tokens} tokens, fewer than the {self.num_queries} "
                 "queries: use a larger scale or fewer queries"
             )

@@ -22,18 +22,24 @@ class _FromBatch:
         yield from itertools.islice(self._batches, skipped, None)
 
 
-def skip_trained_batches(loop: Any) -> None:
-    """The stock loop draws a batch for each step that is done. Those become empty."""
-    if not isinstance(loop, IterBasedTrainLoop) or loop.dataloader.batch_sampler is None:
-        return
-    loader, epoch, skipped = loop.dataloader, 0, loop.iter
+def _batches(loader: Any, endless: Any, done: int) -> Iterator[Any]:
+    yield from itertools.repeat(None, done)
+    epoch, skipped = 0, done
     if isinstance(loader.sampler, InfiniteSampler):
         loader.sampler.indices = loader.sampler._indices_of_rank()  # workers have read ahead
     else:
-        epoch, skipped = divmod(loop.iter, len(loader))
-        getattr(loader.sampler, "set_epoch", int)(epoch)
+        epoch, skipped = divmod(done, len(loader))
+        if hasattr(loader.sampler, "set_epoch"):
+            loader.sampler.set_epoch(epoch)
     # A loader refuses a new sampler, and keeps the old one in its persistent workers.
     vars(loader).update(batch_sampler=_FromBatch(loader.batch_sampler, skipped), _iterator=None)
-    batches = type(loop.dataloader_iterator)(loader)
+    batches = endless(loader)
     batches._epoch = epoch
-    loop.dataloader_iterator = itertools.chain(itertools.repeat(None, loop.iter), batches)
+    yield from batches
+
+
+def skip_trained_batches(loop: Any) -> None:
+    """The stock loop draws a batch for each step that is done. Those become empty."""
+    if isinstance(loop, IterBasedTrainLoop) and loop.dataloader.batch_sampler is not None:
+        endless = type(loop.dataloader_iterator)
+        loop.dataloader_iterator = _batches(loop.dataloader, endless, loop.iter)

@@ -19,7 +19,7 @@ def averaged(model):
         for tensor in model.backbone.state_dict().values():
             tensor.copy_(tensor * 1.05)
     average.update_parameters(model)
-    return average.module
+    return average.module.requires_grad_()
 
 
 def copied(model):

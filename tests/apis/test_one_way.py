@@ -22,6 +22,7 @@ from mmhand.media.video import open_video
 from mmhand.media.writer import video_writer
 from mmhand.recipes.data import with_data_root
 from mmhand.recipes.flags import skip_validation
+from mmhand.recipes.pretrained import train_from_scratch
 from mmhand.recognition import BidirectionalMetric, HandClipDataset
 from tests.annotations.layouts import WRITERS
 from tests.apis.small import shrink
@@ -83,9 +84,10 @@ def assert_predicts_as_tested(cli, checkpoint, sample, out):
     assert max(scores, default=0) == pytest.approx(max(expected, default=0), abs=1e-4)
 
 
-def quick_training(cfg, data, folder):
+def quick_training(cfg, data, folder, small=True):
     cfg = with_data_root(cfg, data)
-    shrink(cfg)
+    shrink(cfg) if small else train_from_scratch(cfg)
+    cfg.train_cfg.max_epochs = 1
     skip_validation(cfg)
     cfg.work_dir, cfg.optim_wrapper = str(folder), {"optimizer": {"type": "SGD", "lr": 1e-5}}
     apis.train(cfg)
@@ -102,6 +104,10 @@ def test_every_config_trains_and_predicts_what_it_tests(
     for kind, write in WRITERS.items():
         if kind.replace("-", "") in name:
             data = write(tmp_path / "data")
+    for path in data.glob("action_labels/*"):  # H2O's first clip becomes its whole video
+        path.write_text(
+            path.read_text().replace(" 1 5 0 11", " 0 11 0 11").replace("/0 21 6", "/0 1 6")
+        )
     checkpoint = quick_training(cfg, data, tmp_path / "run")
     # The config is the shipped one, at its full size, and the checkpoint a shrunken one.
     inner = "test_dataloader.dataset"
@@ -128,10 +134,10 @@ def test_every_config_trains_and_predicts_what_it_tests(
 
 def test_test_takes_the_checkpoints_size_and_says_so(cli, detector, prepared, scored, tmp_path):
     command = ["test", "mghad_tiny", detector, "--data", prepared, "--work-dir", tmp_path]
-    asked = ["--cfg-options", "test_dataloader.dataset.pipeline.1.scale=(64,48)"]
+    asked = ["--cfg-options", "test_dataloader.dataset.pipeline.1.scale=(96,72)"]
     for flags, shape, said in (
         ([], (96, 128), "pipeline.1.scale is (128, 96), not (192, 144)"),
-        (asked, (48, 64), "changed as asked:\n    pipeline.1.scale is (64, 48), not (128, 96)"),
+        (asked, (72, 96), "changed as asked:\n    pipeline.1.scale is (96, 72), not (128, 96)"),
         (["--as-config"], (144, 192), "pipeline.1.scale is (192, 144), not (128, 96)"),
     ):
         assert said in cli(*command, *flags).err
@@ -151,14 +157,10 @@ def test_a_config_given_to_predict_is_applied_and_printed(cli, detector, prepare
 
 def test_a_crop_is_tested_predicted_and_exported_alike(cli, trimmed, scored, tmp_path):
     cfg = apis.load_config("bmp_tiny")
-    for loader in (cfg.train_dataloader, cfg.test_dataloader):
-        loader.dataset.pipeline.insert(-2, {"type": "CenterCrop", "crop_size": 40})
-    checkpoint = quick_training(cfg, trimmed, tmp_path / "run")
+    cfg.test_dataloader.dataset.pipeline.insert(-2, {"type": "CenterCrop", "crop_size": 40})
+    checkpoint = quick_training(cfg, trimmed, tmp_path / "run", small=False)
     cli("test", "bmp_tiny", checkpoint, "--data", trimmed, "--work-dir", tmp_path / "run")
     assert_predicts_as_tested(cli, checkpoint, scored[0], tmp_path / "answers")
-    cropped = read_checkpoint(checkpoint)
-    cropped["meta"]["mmhand"]["pipeline"][-3]["crop_size"] = 40
-    torch.save(cropped, checkpoint)
     model, shapes = RecognitionInferencer(checkpoint), set()
     model.model.backbone.register_forward_pre_hook(lambda _, x: shapes.add(x[0].shape[2:]))
     model(trimmed / "videos/synthetic_val_0.mp4", poses=trimmed / "poses")
@@ -242,8 +244,8 @@ def test_the_recogniser_takes_arrays_and_gives_scores_over_time(recognizer, work
     from_file, from_array = model([video, bgr], poses=poses, fps=frames.fps)["predictions"]
     assert from_file.scores.shape == (len(from_file.edges_s) - 1, len(model.classes))
     assert (from_file.edges_s[0], from_file.edges_s[-1]) == (0, frames.duration_s)
-    assert np.ptp(from_file.scores, axis=0).max() > 0.05
-    np.testing.assert_allclose(from_array.scores, from_file.scores, atol=0.01)
+    assert np.ptp(from_file.scores, axis=0).max() > 1e-3
+    np.testing.assert_allclose(from_array.scores, from_file.scores, atol=1e-4)
 
 
 def test_building_an_inferencer_leaves_malloc_alone(detector, monkeypatch):

@@ -297,8 +297,9 @@ def inputs(tmp_path_factory, pose_recognizer):
     flags=st.lists(st.sampled_from([["--overwrite"], []]), min_size=1, max_size=2),
 )
 def test_no_command_changes_an_input_or_anothers_file(
-    tmp_path_factory, inputs, command, out, foreign, flags
+    tmp_path_factory, inputs, hand_model, monkeypatch, command, out, foreign, flags
 ):
+    monkeypatch.setenv("MMHAND_HAND_MODEL", str(hand_model))
     root = tmp_path_factory.mktemp("world")
     shutil.copytree(inputs, root / "in")
     for path in (root / out / name for name in foreign):

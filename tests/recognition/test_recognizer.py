@@ -29,7 +29,7 @@ def build(**changes):
     with torch.no_grad():
         for name, tensor in model.state_dict().items():
             if "running" in name:
-                tensor += torch.rand_like(tensor)
+                tensor += torch.rand_like(tensor) * 0.03  # more would leave every ReLU at 0
     return model
 
 
