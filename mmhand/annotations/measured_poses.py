@@ -86,12 +86,18 @@ def _load(path: Path, video: Path, version: tuple[int, int]) -> Poses:
     return read_h2o_poses(path) if path.name == H2O_POSE_FOLDER else load_poses(path)
 
 
+def is_measured(path: Path) -> bool:
+    return path.name in (FPHA_SKELETON, H2O_POSE_FOLDER)
+
+
+def no_poses(clip: Clip) -> str:
+    return f"{clip.poses}: no poses there. `mmhand pose` estimates them from {clip.video}"
+
+
 def clip_poses(clip: Clip) -> Poses:
     """The poses of the clip's whole video."""
     try:
         status = clip.poses.stat()
     except OSError:
-        raise InputError(
-            f"{clip.poses}: no poses there. `mmhand pose` estimates them from {clip.video}"
-        ) from None
+        raise InputError(no_poses(clip)) from None
     return _load(clip.poses, clip.video, (status.st_mtime_ns, status.st_size))

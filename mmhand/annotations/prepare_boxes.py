@@ -1,99 +1,123 @@
 """Turns a labelling tool's boxes into a folder that a detector can train on."""
 
-import re
 import shutil
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
-from mmhand.annotations.checks import check_images
-from mmhand.annotations.locate import MediaIndex
+from mmhand.annotations.examine import check_labelled_once, examine_frames
+from mmhand.annotations.media_names import is_from_roboflow, is_stock_name, original_stem, series_of
+from mmhand.annotations.prepared_folder import BOX_FILES, Prepared, rewritten
 from mmhand.annotations.readers.coco import write_coco
-from mmhand.annotations.readers.label_studio import UPLOAD_PREFIX
 from mmhand.annotations.records import Frame, FrameSet, Problems
-from mmhand.annotations.splits import choose_validation, tail
+from mmhand.annotations.splits import Item, Rule, split
 from mmhand.errors import InputError
-from mmhand.files import atomic_path
 from mmhand.labels.triplets import class_list
-from mmhand.media.images import is_image_file, natural_order
+from mmhand.media.images import natural_order
+from mmhand.outputs import Outputs
+from mmhand.written import content_digest
+
+_ONE_VIDEO = (
+    "all frames seem to be from one video, so its last part is the validation set, and will "
+    "flatter a model"
+)
+_ALL_ALIKE = "so many files hold the very same picture that it is on both sides"
+_RULES = (
+    Rule("video", ("video", "series", "picture", "content")),
+    Rule("video", ("video", "picture", "content")),
+    Rule("time", ("picture", "content"), _ONE_VIDEO, by_time=True),
+    Rule("video", ("video", "picture"), _ALL_ALIKE),
+    Rule("time", ("picture",), _ALL_ALIKE, by_time=True),
+)
 
 
-def default_image_folder(path: Path) -> Path:
-    """Label Studio puts ``images`` beside the file, and CVAT beside its ``annotations`` folder."""
-    beside = (path.parent / "images", path.resolve().parent.parent / "images")
-    return next((folder for folder in beside if folder.is_dir()), path.parent)
+class _Picture(NamedTuple):
+    """`frame` is as it will be written. Copies of one picture share `folder` and `original`."""
+
+    frame: Frame
+    source: Path
+    digest: str | None
+    folder: Path
+    original: str
+    series: str
 
 
-def locate_images(annotations: FrameSet, folder: Path) -> None:
-    """Make each frame's name relative to `folder`, wherever the tool kept its file."""
-    index = None
-    for number, frame in enumerate(annotations.frames):
-        inside = not Path(frame.image).is_absolute() and ".." not in Path(frame.image).parts
-        if inside and (folder / frame.image).is_file():
-            continue
-        index = index or MediaIndex([folder], is_image_file)
-        try:
-            name = index.find(frame.image).relative_to(folder).as_posix()
-            annotations.frames[number] = frame._replace(image=name)
-        except ValueError as error:
-            annotations.problems.error(annotations.path, frame.row, f"{error}; see --images")
+def _pictures(annotations: FrameSet, images: Path, prefix: str) -> Iterator[_Picture]:
+    stems = {Path(frame.image).stem for frame in annotations.frames}
+    for frame in annotations.frames:
+        path, source = Path(prefix + frame.image), images / frame.image
+        # Roboflow's own split spreads one video over its folders.
+        folder = Path() if is_from_roboflow(path.stem) else path.parent
+        original = original_stem(path.stem)
+        # Windows also numbers different pictures that are renamed together: a (1), a (2).
+        if original not in stems and not original[-1].isdigit():
+            original = original_stem(path.stem, numbered_too=False)
+        video = prefix + frame.video if frame.video else (folder / series_of(path.stem)).as_posix()
+        series = "" if frame.video or is_stock_name(path.stem) else series_of(path.stem)
+        named = frame._replace(image=path.as_posix(), video=video)
+        yield _Picture(named, source, content_digest(source.resolve()), folder, original, series)
 
 
-def _video_of(frame: Frame) -> str:
-    """``kitchen/take2_0031.jpg`` is taken for a frame of the video ``kitchen/take2``."""
-    path = Path(frame.image)
-    stem = re.sub(r"[-_ .]*[0-9]+$", "", UPLOAD_PREFIX.sub("", path.stem))
-    return frame.video or (path.parent / stem).as_posix()
+def _item(picture: _Picture) -> Item:
+    video = picture.frame.video
+    ties = {
+        "video": video.casefold(),
+        "series": picture.series.casefold(),
+        "picture": (picture.folder, picture.original.casefold()),
+        "content": picture.digest,
+    }
+    labels = [name for region in picture.frame.regions for name in region.labels]
+    return Item(labels, ties, {"video": [video, Path(video).name]})
 
 
 def prepare_boxes(
     sets: Sequence[FrameSet],
-    folders: Sequence[Path],
-    out: Path,
+    images: Sequence[Path],
+    outputs: Outputs,
     *,
     val_share: float = 0.2,
     val: Sequence[str] = (),
-) -> tuple[dict[str, list[Frame]], Problems]:
+) -> Prepared:
     """Check each set against its folder of images, copy them, and write the two splits."""
-    if len(folders) != len(sets):
+    if len(images) not in (0, 1, len(sets)):
         raise InputError("give --images once, or once for each annotation file")
-    problems = Problems()
-    frames: dict[Path, Frame] = {}
-    for number, (annotations, folder) in enumerate(zip(sets, folders), 1):
-        locate_images(annotations, folder)
-        if not annotations.problems.errors:
-            check_images(annotations, folder)
-        problems += annotations.problems
-        # Every CVAT task has a frame_000000.
-        prefix = f"{number}/" if len(set(folders)) > 1 else ""
-        for frame in annotations.frames:
-            named = frame._replace(image=prefix + frame.image, video=prefix + _video_of(frame))
-            first = frames.setdefault((folder / frame.image).resolve(), named)
-            if first is not named:
-                problems.error(annotations.path, frame.row, f"{frame.image} is labelled twice")
+    given = images if len(images) == len(sets) else [next(iter(images), None)] * len(sets)
+    folders = [examine_frames(each, folder) or Path() for each, folder in zip(sets, given)]
+    check_labelled_once(sets, folders)
+    problems = Problems(problem for each in sets for problem in each.problems)
+    if not (problems.errors or any(each.frames for each in sets)):
+        problems.error(sets[0].path, None, "has no labelled frame")
     problems.raise_errors()
 
-    def in_order(frame: Frame) -> list[str | int]:
-        return natural_order(Path(frame.video, UPLOAD_PREFIX.sub("", Path(frame.image).name)))
-
-    ordered = sorted(frames.values(), key=in_order)
-    groups = [frame.video for frame in ordered]
-    if len(set(groups)) > 1 or val:
-        labels = [[name for region in frame.regions for name in region.labels] for frame in ordered]
-        chosen = choose_validation(groups, labels, val_share, val)
-        held = [group in chosen for group in groups]
-    else:
-        held = tail(len(ordered), val_share)
-        cause = "all frames seem to be from one video, so its last part is the validation set"
-        problems.warn(sets[0].path, None, f"{cause}, and will flatter a model")
-
-    for source, frame in frames.items():
-        with atomic_path(out / "images" / frame.image) as partial:
-            shutil.copyfile(source, partial)
-    classes = class_list(name for annotations in sets for name in annotations.classes)
+    pictures = [
+        picture
+        for number, (annotations, folder) in enumerate(zip(sets, folders), 1)
+        # Every CVAT task has a frame_000000.
+        for picture in _pictures(annotations, folder, f"{number}/" * (len(set(folders)) > 1))
+    ]
+    pictures.sort(key=lambda each: natural_order(Path(each.frame.video, each.original)))
+    held, summary, warnings = split(list(map(_item, pictures)), _RULES, val_share, val)
+    for cause in warnings:
+        problems.warn(sets[0].path, None, cause)
     splits = {
-        name: [f for f, h in zip(ordered, held) if h == (name == "val")]
+        name: [each.frame for each, is_held in zip(pictures, held) if is_held == (name == "val")]
         for name in ("train", "val")
     }
-    for name, members in splits.items():
-        write_coco(out / f"{name}.json", members, classes)
-    return splits, problems
+    classes = class_list(name for annotations in sets for name in annotations.classes)
+
+    outputs.protect(each.source for each in pictures)
+    targets = {Path("images", each.frame.image): each for each in pictures}
+    new = {
+        name: each.source
+        for name, each in targets.items()
+        if content_digest((outputs.root / name).resolve()) != each.digest
+    }
+    # Those that are there already are neither copied again nor cleared away.
+    outputs.protect(outputs.root / name for name in targets.keys() - new.keys())
+    with rewritten(outputs, [*BOX_FILES[:2], *new], problems, clears=BOX_FILES) as stage:
+        for name, source in new.items():
+            (stage / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(source, stage / name)
+        for part, members in splits.items():
+            write_coco(stage / f"{part}.json", members, classes)
+    return Prepared(problems, {part: len(own) for part, own in splits.items()}, "frames", summary)

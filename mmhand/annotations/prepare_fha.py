@@ -8,14 +8,20 @@ from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
 from mmhand.annotations.checks import check_boxes
-from mmhand.annotations.readers.clip_list import find_poses, write_clip_list
+from mmhand.annotations.pose_search import usual_pose_folders
+from mmhand.annotations.prepared_folder import BOX_FILES, CLIP_FILES, is_same_file, rewritten
+from mmhand.annotations.readers.clip_list import write_clip_list
 from mmhand.annotations.readers.coco import write_coco
 from mmhand.annotations.readers.fha_kitchens import frame_number, read_fha_csv, read_vocabulary
 from mmhand.annotations.records import Clip, Frame, FrameSet, Problems
 from mmhand.annotations.spreadsheets import MissingColumns
+from mmhand.errors import InputError
 from mmhand.labels.triplets import class_list
 from mmhand.media.images import image_size, is_image_file, write_image
+from mmhand.media.pose_sources import find_own_poses, pose_candidates
+from mmhand.media.poses import POSE_SUFFIX
 from mmhand.media.video import Video, is_video_file, open_video
+from mmhand.outputs import Outputs
 
 # The authors' timestamps are within a frame of their own videos'.
 _TIME_TOLERANCE_S = 0.25
@@ -23,10 +29,10 @@ _TIME_TOLERANCE_S = 0.25
 _CLIP_GAP_S = 0.2
 
 
-def _sources(videos: Path) -> dict[str, Path]:
+def video_sources(videos: Path) -> dict[str, Path]:
     """Video files, and folders of extracted frames, by the name that the CSV uses."""
     entries = sorted(videos.iterdir()) if videos.is_dir() else []
-    folders = {path.name: path for path in entries if path.is_dir()}
+    folders = {path.name: path for path in entries if path.is_dir() and path.name[0] != "."}
     return {**folders, **{path.stem: path for path in entries if is_video_file(path)}}
 
 
@@ -47,7 +53,7 @@ def _frame_size(frame: Frame, source: Path) -> tuple[int, int]:
     return video.size
 
 
-def _place_frames(
+def place_frames(
     annotations: FrameSet, videos: Path, sources: Mapping[str, Path], skip_missing: bool
 ) -> None:
     """Check each frame against its video and fill in its size."""
@@ -63,7 +69,7 @@ def _place_frames(
         for frame in frames:
             try:
                 placed.append(frame._replace(size=_frame_size(frame, sources[name])))
-            except ValueError as error:
+            except (ValueError, InputError) as error:
                 problems.error(annotations.path, frame.row, str(error))
                 break
             check_boxes(placed[-1], annotations.path, problems)
@@ -84,8 +90,7 @@ def _extract(frames: Sequence[Frame], source: Path, images: Path) -> Iterator[No
     if source.is_dir():
         (images / source.name).mkdir(parents=True, exist_ok=True)
         for frame in frames:
-            if (images / source.name).resolve() != source.resolve():
-                shutil.copyfile(source.parent / frame.image, images / frame.image)
+            shutil.copyfile(source.parent / frame.image, images / frame.image)
             yield
         return
     names = defaultdict(list)
@@ -110,6 +115,17 @@ def _clips(frames: Sequence[Frame], video: Video, poses: Path) -> Iterator[Clip]
         yield from (Clip(video.path, start, end, label, poses) for start, end in spans)
 
 
+def _pose_file(video: Video, out: Path, problems: Problems) -> Path:
+    """The video's own poses, or else where `mmhand pose` is to put them."""
+    try:
+        path, _, stale = find_own_poses(video, pose_candidates(video.path, usual_pose_folders(out)))
+    except InputError as error:  # a detector needs no poses, so this stops nothing
+        path, stale = None, [str(error)]
+    for cause in stale:
+        problems.warn(video.path, None, cause)
+    return path or out / "poses" / (video.path.stem + POSE_SUFFIX)
+
+
 def _report_overlap(train: FrameSet, val: FrameSet) -> None:
     images = {frame.image for frame in train.frames}
     for frame in val.frames:
@@ -128,6 +144,7 @@ def prepare_fha_kitchens(
     *,
     vocabulary: Path | None = None,
     skip_missing: bool = False,
+    overwrite: bool = False,
     progress: Callable[[int], AbstractContextManager[Callable[[], None]]] | None = None,
 ) -> Problems:
     """Write ``images/`` and, for each split, its regions, its hands and objects, and its clips.
@@ -135,50 +152,75 @@ def prepare_fha_kitchens(
     Everything is checked before anything is written. Returns the warnings. `progress` takes
     the number of frames, and gives a function to call after each.
     """
-    sources = _sources(videos)
+    sources = video_sources(videos)
     regions = {split: read_fha_csv(path) for split, path in splits.items()}
     declared = read_vocabulary(vocabulary) if vocabulary else FrameSet(out)
     for annotations in regions.values():
-        _place_frames(annotations, videos, sources, skip_missing)
+        place_frames(annotations, videos, sources, skip_missing)
     if len(regions) == 2:
         _report_overlap(*regions.values())
     problems = Problems(p for each in (declared, *regions.values()) for p in each.problems)
     problems.raise_errors()
 
     distinct = {frame.image: frame for each in regions.values() for frame in each.frames}
-    with progress(len(distinct)) if progress else nullcontext(lambda: None) as advance:
-        for name, frames in _by_video(distinct.values()).items():
-            for _ in _extract(frames, sources[name], out / "images"):
-                advance()
-
-    classes = class_list(name for each in (declared, *regions.values()) for name in each.classes)
-    for split, annotations in regions.items():
-        write_coco(out / f"{split}.json", annotations.frames, classes)
-        clips = [
+    used = {name: sources[name] for name in _by_video(distinct.values())}
+    files = {name: open_video(path) for name, path in used.items() if not path.is_dir()}
+    poses = {name: _pose_file(video, out, problems) for name, video in files.items()}
+    clips = {
+        f"{split}.csv": [
             clip
             for name, frames in _by_video(annotations.frames).items()
-            if not sources[name].is_dir()
-            for clip in _clips(frames, open_video(sources[name]), find_poses(sources[name], out))
+            if name in files
+            for clip in _clips(frames, files[name], poses[name])
         ]
-        if clips:
-            write_clip_list(out / f"{split}.csv", clips)
-    _write_hands_and_objects(splits, distinct, out, problems)
+        for split, annotations in regions.items()
+    }
+    clips = {name: own for name, own in clips.items() if own}
+    boxes = _box_files("", regions, declared)
+    boxes |= _box_files("objects_", _hands_and_objects(splits, distinct, problems))
+    copies = {
+        image: videos / image for image, frame in distinct.items() if frame.video not in files
+    }
+    in_place = {i for i, path in copies.items() if is_same_file(path, out / "images" / i)}
+    new = [frame for image, frame in distinct.items() if image not in in_place]
+    names = [*clips, *boxes, *(f"images/{frame.image}" for frame in new)]
+    inputs = [*splits.values(), vocabulary, *used.values(), *copies.values(), *poses.values()]
+    with (
+        Outputs(out, inputs=inputs, overwrite=overwrite) as outputs,
+        rewritten(outputs, names, problems, clears=BOX_FILES + CLIP_FILES) as stage,
+        progress(len(new)) if progress else nullcontext(lambda: None) as advance,
+    ):
+        for name, frames in _by_video(new).items():
+            for _ in _extract(frames, sources[name], stage / "images"):
+                advance()
+        for name, (frames, classes) in boxes.items():
+            write_coco(stage / name, frames, classes)
+        for name, own in clips.items():
+            write_clip_list(stage / name, own, out)
     return problems
 
 
-def _write_hands_and_objects(
-    splits: Mapping[str, Path], placed: Mapping[str, Frame], out: Path, problems: Problems
-) -> None:
+def _box_files(
+    prefix: str, sets: Mapping[str, FrameSet], *declared: FrameSet
+) -> dict[str, tuple[list[Frame], list[str]]]:
+    """Each split's file name, with its frames and the classes that all share."""
+    classes = class_list(name for each in (*declared, *sets.values()) for name in each.classes)
+    return {f"{prefix}{split}.json": (each.frames, classes) for split, each in sets.items()}
+
+
+def _hands_and_objects(
+    splits: Mapping[str, Path], placed: Mapping[str, Frame], problems: Problems
+) -> dict[str, FrameSet]:
     try:
         objects = {split: read_fha_csv(path, "objects") for split, path in splits.items()}
     except MissingColumns:
-        return  # annotations of regions alone
+        return {}  # annotations of regions alone
     if errors := [error for each in objects.values() for error in each.problems.errors]:
         problems.warn(errors[0].file, errors[0].row, "a broken box: objects_*.json is not written")
-        return
-    classes = class_list(name for each in objects.values() for name in each.classes)
-    for split, annotations in objects.items():
-        frames = [
-            f._replace(size=placed[f.image].size) for f in annotations.frames if f.image in placed
+        return {}
+    for each in objects.values():
+        each.vocabulary = each.classes
+        each.frames = [
+            f._replace(size=placed[f.image].size) for f in each.frames if f.image in placed
         ]
-        write_coco(out / f"objects_{split}.json", frames, classes)
+    return objects

@@ -1,5 +1,6 @@
 """What every reader produces: frames with regions, or clips with labels, and the problems met."""
 
+import re
 import unicodedata
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -18,6 +19,22 @@ PoseSource = Literal["estimated", "measured"]
 NOT_BOXED = "labelled but not boxed, so the frame is left out of training"
 
 _ERRORS_SHOWN = 10
+_HAND_WORDS = {
+    **dict.fromkeys(("left", "lefthand", "lh", "l"), "left"),
+    **dict.fromkeys(("right", "righthand", "rh", "r"), "right"),
+}
+
+
+class NotAnnotations(InputError):
+    """A file of another kind. `found` counts the parts of our format that it does have."""
+
+    def __init__(self, message: str, found: int = 0) -> None:
+        super().__init__(message)
+        self.found = found
+
+
+def place_name(row: int | str | None) -> str:
+    return f"row {row}" if isinstance(row, int) else str(row)
 
 
 class Problem(NamedTuple):
@@ -29,8 +46,8 @@ class Problem(NamedTuple):
     severity: Literal["error", "warning"]
 
     def __str__(self) -> str:
-        place = f", row {self.row}" if isinstance(self.row, int) else f", {self.row}"
-        return f"{self.file}{'' if self.row is None else place}: {self.cause}"
+        place = "" if self.row is None else f", {place_name(self.row)}"
+        return f"{self.file}{place}: {self.cause}"
 
 
 class Problems(list[Problem]):
@@ -45,7 +62,7 @@ class Problems(list[Problem]):
         return [problem for problem in self if problem.severity == "error"]
 
     def raise_errors(self) -> None:
-        errors = self.errors
+        errors = list(dict.fromkeys(self.errors))
         lines = [str(error) for error in errors[:_ERRORS_SHOWN]]
         if len(errors) > _ERRORS_SHOWN:
             lines.append(f"and {len(errors) - _ERRORS_SHOWN} more; `mmhand check` lists them all")
@@ -110,7 +127,9 @@ class Clip(NamedTuple):
     """One action, from `start_s` up to `end_s` (infinite for "to the end") of a video.
 
     `video` is a file, or a folder of frames filmed at `folder_fps`. `label` and `objects` are
-    None where they are not known.
+    None where they are not known. `hand` is "left", "right", or "" for both or either.
+    `names_poses` is whether the annotations name `poses`; otherwise it is a guess by name, which
+    `check_clips` settles.
     """
 
     video: Path
@@ -124,11 +143,16 @@ class Clip(NamedTuple):
     objects: tuple[str, ...] | None = None
     hand_types: tuple[HandTypeSpan, ...] = ()
     folder_fps: float = FRAME_FOLDER_FPS
+    hand: str = ""
+    names_poses: bool = False
 
 
 @dataclass
 class ClipSet:
-    """Readers may declare the classes, in their own order; any others that are used follow."""
+    """Readers may declare the classes, in their own order; any others that are used follow.
+
+    `root` is a public data set's folder, and `opposites_files` where the declared pairs are from.
+    """
 
     path: Path
     clips: list[Clip] = field(default_factory=list)
@@ -137,6 +161,8 @@ class ClipSet:
     declared_hand_types: list[str] = field(default_factory=list)
     declared_opposites: list[Pair] | None = None
     problems: Problems = field(default_factory=Problems)
+    root: Path | None = None
+    opposites_files: list[Path] = field(default_factory=list)
 
     @property
     def classes(self) -> list[str]:
@@ -164,6 +190,18 @@ class ClipSet:
 def label_key(label: str) -> str:
     """Equal for labels that differ only in letter case, Unicode form or a closing full stop."""
     return unicodedata.normalize("NFKC", label).casefold().rstrip(".")
+
+
+def other_place(other: Clip, clip: Clip) -> str:
+    """Where `other` is written, for a message about `clip`."""
+    return f"{other.file}, " * (other.file != clip.file) + place_name(other.row)
+
+
+def hand_named_in(text: str) -> str:
+    """The one hand that ``L``, ``RightHand`` or ``LH_action`` names; "" for neither or both."""
+    words = re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text).lower())
+    hands = {_HAND_WORDS[word] for word in words if word in _HAND_WORDS}
+    return hands.pop() if len(hands) == 1 else ""
 
 
 def extended(names: list[str], more: set[str]) -> list[str]:

@@ -5,23 +5,23 @@ import functools
 import itertools
 import math
 import re
-import zipfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TextIO
+from typing import NamedTuple, TextIO
 
-from mmhand.annotations.records import Problems
+from mmhand.annotations.records import NotAnnotations, Problems
+from mmhand.annotations.workbooks import sheet_names, sheet_rows
 from mmhand.errors import InputError
 from mmhand.files import FORMULA_STARTS
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx")
 MAX_LINE_LENGTH = 100_000
-MAX_WORKBOOK_BYTES = 2**30
 
 _SEPARATORS = ",;\t|"
 _HEADER_WITHIN_ROWS = 50
 _CLOCK = re.compile(r"(?:([0-9]{1,4}):)?([0-9]{1,4}):([0-5]?[0-9](?:\.[0-9]*)?)")
+_DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
 
 
 def column_key(name: str) -> str:
@@ -67,29 +67,22 @@ def _text_rows(path: Path, separator: str, strict: bool) -> Iterator[list[str]]:
         ) from None
 
 
-def _workbook_rows(path: Path) -> Iterator[list[str]]:
-    import openpyxl  # slow to import
+class _Part(NamedTuple):
+    """A sheet, or a whole text file. Column -1 is one that it lacks."""
 
-    try:
-        with zipfile.ZipFile(path) as archive:
-            if sum(member.file_size for member in archive.infolist()) > MAX_WORKBOOK_BYTES:
-                raise ValueError(f"it unpacks past the limit of {MAX_WORKBOOK_BYTES} bytes")
-        workbook = openpyxl.load_workbook(path, read_only=True, data_only=True)
-    except (OSError, KeyError, ValueError, SyntaxError, zipfile.BadZipFile) as error:
-        raise InputError(f"{path}: not a readable workbook ({error})") from None
-    try:
-        for row in workbook.worksheets[0].iter_rows(values_only=True):
-            yield ["" if cell is None else str(cell) for cell in row]
-    finally:
-        workbook.close()
+    sheet: str | None
+    header: list[str]
+    header_row: int
+    columns: list[int]
 
 
 class Table:
-    """A CSV or Excel table, streamed as (row number, cells).
+    """A CSV or Excel table, streamed as (row, cells).
 
     The cells come in the order of `required`, then `optional`, without outer spaces; a column
-    that the file lacks is empty. `aliases` maps other names for a column to ours. Row numbers
-    are those that a spreadsheet shows.
+    that the file lacks is empty. `aliases` maps other names for a column to ours. A row is the
+    number that a spreadsheet shows, with its sheet's name where several are read. Those are the
+    visible ones that have the columns, or only the first of them without `all_sheets`.
     """
 
     def __init__(
@@ -100,21 +93,15 @@ class Table:
         *,
         aliases: Mapping[str, str] | None = None,
         problems: Problems,
+        all_sheets: bool = True,
     ) -> None:
-        self.path = path
+        self.path, self.separator = path, _SEPARATORS[0]
         self._problems = problems
-        self._required = len(required)
+        self._required, self._optional = required, optional
         self._aliases = {column_key(k): column_key(v) for k, v in (aliases or {}).items()}
-        self._find_header(required)
-        keys = self._keys(self.header)
-        self._columns: list[int] = []
-        self.present: set[str] = set()
-        for name in (*required, *optional):
-            if keys.count(column_key(name)) > 1:
-                raise InputError(f"{path}, row {self.header_row}: two columns are named {name!r}")
-            if column_key(name) in keys:
-                self.present.add(name)
-            self._columns.append(keys.index(column_key(name)) if name in self.present else -1)
+        is_workbook = path.suffix.lower() == ".xlsx"
+        self._parts = self._sheets(all_sheets) if is_workbook else [self._find_header(None)]
+        self.header, self.header_row = self._parts[0].header, self._parts[0].header_row
 
     def _keys(self, cells: Iterable[str]) -> list[str]:
         own = [column_key(cell) for cell in cells]
@@ -122,35 +109,65 @@ class Table:
             key if self._aliases.get(key) in own else self._aliases.get(key, key) for key in own
         ]
 
-    def _rows(self, strict: bool = False) -> Iterator[list[str]]:
-        if self.path.suffix.lower() == ".xlsx":
-            return _workbook_rows(self.path)
+    def _rows(self, sheet: str | None, strict: bool = False) -> Iterator[list[str]]:
+        if sheet is not None:
+            return sheet_rows(self.path, sheet)
         return _text_rows(self.path, self.separator, strict)
 
-    def _find_header(self, required: Sequence[str]) -> None:
-        nearest = list(required)
-        for self.separator in _SEPARATORS:
-            for number, cells in enumerate(itertools.islice(self._rows(), _HEADER_WITHIN_ROWS), 1):
-                keys = self._keys(cells)
-                missing = [name for name in required if column_key(name) not in keys]
-                if not missing:
-                    self.header, self.header_row = cells, number
-                    return
-                nearest = min(nearest, missing, key=len)
-        raise MissingColumns(self.path, nearest, len(required) - len(nearest))
+    def _sheets(self, all_sheets: bool) -> list[_Part]:
+        parts, failures = [], [MissingColumns(self.path, self._required, 0)]
+        for sheet, is_visible in sheet_names(self.path).items():
+            cause = "is hidden"
+            if is_visible:
+                try:
+                    parts.append(self._find_header(sheet))
+                    if all_sheets:
+                        continue
+                    break
+                except MissingColumns as failure:
+                    failures.append(failure)
+                    cause = f"has no header row with {', '.join(failure.missing)}"
+            if any(map(any, self._rows(sheet))):
+                self._problems.warn(self.path, f"sheet {sheet!r}", f"{cause}, so it is not read")
+        if not parts:
+            raise max(failures, key=lambda failure: failure.found)
+        return parts
 
-    def __iter__(self) -> Iterator[tuple[int, list[str]]]:
-        width, least = len(self.header), max(self._columns[: self._required]) + 1
-        rows = itertools.islice(enumerate(self._rows(strict=True), 1), self.header_row, None)
-        for number, cells in rows:
-            if not any(map(str.strip, cells)) or cells == self.header:
-                continue
-            if len(cells) < least or any(map(str.strip, cells[width:])):
-                cause = f"has {len(cells)} cells where the header has {width}"
-                self._problems.error(self.path, number, cause)
-                continue
-            cells += [""] * (width + 1 - len(cells))  # column -1, the missing one, is then empty
-            yield number, [cells[column].strip() for column in self._columns]
+    def _find_header(self, sheet: str | None) -> _Part:
+        nearest = list(self._required)
+        for self.separator in _SEPARATORS if sheet is None else _SEPARATORS[0]:
+            rows = itertools.islice(self._rows(sheet), _HEADER_WITHIN_ROWS)
+            for number, cells in enumerate(rows, 1):
+                keys = self._keys(cells)
+                missing = [name for name in self._required if column_key(name) not in keys]
+                if not missing:
+                    return _Part(sheet, cells, number, self._columns(keys, number))
+                nearest = min(nearest, missing, key=len)
+        raise MissingColumns(self.path, nearest, len(self._required) - len(nearest))
+
+    def _columns(self, keys: list[str], row: int) -> list[int]:
+        columns = []
+        for name in (*self._required, *self._optional):
+            if keys.count(key := column_key(name)) > 1:
+                raise InputError(f"{self.path}, row {row}: two columns are named {name!r}")
+            columns.append(keys.index(key) if key in keys else -1)
+        return columns
+
+    def __iter__(self) -> Iterator[tuple[int | str, list[str]]]:
+        for sheet, header, header_row, columns in self._parts:
+            width, least = len(header), max(columns[: len(self._required)]) + 1
+            rows = enumerate(self._rows(sheet, strict=True), 1)
+            for number, cells in itertools.islice(rows, header_row, None):
+                if not any(map(str.strip, cells)) or cells == header:
+                    continue
+                row = f"sheet {sheet!r}, row {number}" if len(self._parts) > 1 else number
+                # In text, another number of cells means that a separator has gone astray.
+                if sheet is None and (len(cells) < least or any(map(str.strip, cells[width:]))):
+                    cause = f"has {len(cells)} cells where the header has {width}"
+                    self._problems.error(self.path, row, cause)
+                    continue
+                cells += [""] * max(width + 1 - len(cells), 1)  # column -1 is then empty
+                yield row, [cells[column].strip() for column in columns]
 
     def number(self, cell: str) -> float:
         """A finite number. The comma is a decimal mark wherever it is not the separator."""
@@ -159,7 +176,8 @@ class Table:
         except ValueError:
             value = math.nan
         if not math.isfinite(value) or "_" in cell:
-            raise ValueError(f"{shorten(cell)} is not a number")
+            hint = "; did a spreadsheet make a date of it?" * bool(_DATE.match(cell))
+            raise ValueError(f"{shorten(cell)} is not a number{hint}")
         return value
 
     def seconds(self, cell: str) -> float:
@@ -172,10 +190,10 @@ class Table:
         )
 
 
-class MissingColumns(InputError):
+class MissingColumns(NotAnnotations):
     def __init__(self, path: Path, missing: Sequence[str], found: int) -> None:
-        super().__init__(f"{path}: no header row has the columns {', '.join(missing)}")
-        self.found = found
+        super().__init__(f"{path}: no header row has the columns {', '.join(missing)}", found)
+        self.missing = missing
 
 
 def unguarded(cell: str) -> str:

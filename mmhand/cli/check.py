@@ -19,6 +19,12 @@ def add_tool_options(parser: argparse.ArgumentParser, *tools: str) -> None:
         parser.add_argument(
             "--frame-rate", type=positive, help="the frameRate of Label Studio's <Video> tag"
         )
+    if "coco" in tools:
+        parser.add_argument(
+            "--empty-is-background",
+            action="store_true",
+            help="a frame with no box was looked at, and shows nothing to box",
+        )
 
 
 def add_commands(commands: Any) -> None:
@@ -26,7 +32,8 @@ def add_commands(commands: Any) -> None:
     parser = add_command(commands, "check", _check, summary)
     parser.add_argument("path", type=Path)
     parser.add_argument("--images", "--videos", type=Path, dest="media", help="check these too")
-    add_tool_options(parser, "elan", "label-studio")
+    parser.add_argument("--poses", nargs="+", type=Path, default=[], help="folders of pose files")
+    add_tool_options(parser, "elan", "label-studio", "coco")
     parser.add_argument("--json", action="store_true", help="print one JSON object")
 
 
@@ -67,16 +74,19 @@ def _lines(report: dict[str, Any]) -> list[str]:
         )
     errors = sum(problem.severity == "error" for problem in report["problems"])
     has_media = report.get("frames") or report.get("clips")
-    unchecked = "; no images or videos were found to check" * bool(
+    unchecked = "; no images or videos were found to check, and `prepare` needs them" * bool(
         has_media and not report["media_checked"]
     )
     return [*lines, f"{errors:,} errors, {len(report['problems']) - errors:,} warnings{unchecked}"]
 
 
 def _check(args: argparse.Namespace) -> int:
+    from mmhand.annotations.formats import ReadOptions
     from mmhand.annotations.survey import survey
 
-    report = survey(args.path, media=args.media, tiers=args.tier, frame_rate=args.frame_rate)
+    media = [args.media] if args.media else []
+    options = ReadOptions(args.tier, media, args.frame_rate, args.empty_is_background)
+    report = survey(args.path, options, args.poses)
     if args.json:
         problems = [problem._asdict() for problem in report["problems"]]
         print(json.dumps({**report, "problems": problems}, indent=2))

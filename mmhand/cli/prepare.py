@@ -1,7 +1,7 @@
 """``mmhand prepare``."""
 
 import argparse
-from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +11,8 @@ from mmhand.cli.pose import add_estimator_options, run_pose_jobs
 from mmhand.errors import InputError
 
 if TYPE_CHECKING:
-    from mmhand.annotations.records import Clip, Problems
+    from mmhand.annotations.prepared_folder import Prepared
+    from mmhand.outputs import Outputs
 
 _TOOLS = {
     "clips": "your own tables of video, start, end and label",
@@ -23,7 +24,6 @@ _SYNTHETIC = {
     "synthetic-kitchens": "render kitchens whose triplets have a long tail",
     "synthetic-tools": "render ratcheted and smooth turns of tools",
 }
-_WRITTEN = [f"{split}.{kind}" for split in ("train", "val") for kind in ("csv", "json")]
 
 
 def _add_pose_options(parser: argparse.ArgumentParser) -> None:
@@ -33,7 +33,8 @@ def _add_pose_options(parser: argparse.ArgumentParser) -> None:
 
 def _add_tool(formats: Any, name: str) -> argparse.ArgumentParser:
     parser = add_command(formats, name, _prepare_own, _TOOLS[name])
-    parser.set_defaults(tier=[], frame_rate=None, tool=name)
+    parser.set_defaults(tier=[], frame_rate=None, empty_is_background=False, tool=name)
+    parser.set_defaults(poses=[], opposite=[], background=False)
     parser.add_argument("annotations", nargs="+", type=Path, help="files, or folders of them")
     parser.add_argument(
         "--images" if name == "coco" else "--videos",
@@ -98,114 +99,88 @@ def add_commands(commands: Any) -> None:
         parsers.append(parser)
     for parser in parsers:
         parser.add_argument("--out", type=Path, required=True, help="the folder to give to --data")
-        parser.add_argument("--overwrite", action="store_true", help="replace earlier splits")
+        parser.add_argument(
+            "--overwrite", action="store_true", help="replace mmhand's files that were edited"
+        )
 
 
-def _refuse_to_overwrite(args: argparse.Namespace) -> None:
-    """People correct these files by hand."""
-    for path in (args.out / name for name in _WRITTEN):
-        if path.exists() and not args.overwrite:
-            raise InputError(f"{path}: exists; --overwrite replaces it")
-
-
-def _report(
-    out: Path, problems: "Problems", splits: Mapping[str, Sequence[Any]], unit: str
-) -> None:
-    for line in problems.summary(shown=10):
-        warn(line)
-    sizes = ", ".join(f"{len(members):,} {name}" for name, members in splits.items())
-    print(printable(f"Prepared {out}" + f": {sizes} {unit}" * bool(splits)))
-
-
-def _estimate_missing_poses(
-    splits: Mapping[str, Sequence["Clip"]], args: argparse.Namespace
+def _finish(
+    args: argparse.Namespace, prepared: "Prepared", outputs: "Outputs | None" = None
 ) -> int:
-    from mmhand.media.pose_jobs import PoseJob
-    from mmhand.outputs import Outputs
+    """Tell what was done, and estimate the poses that are missing."""
+    for line in prepared.problems.summary(shown=10):
+        warn(line)
+    sizes = ", ".join(f"{size:,} {name}" for name, size in prepared.sizes.items())
+    details = [f"{sizes} {prepared.unit}" * bool(sizes), prepared.split_by]
+    print(printable(f"Prepared {args.out}: {', '.join(filter(None, details))}"))
+    if not (outputs and (jobs := prepared.pose_jobs)):
+        return 0
+    if args.no_poses:
+        warn(f"{len(jobs)} videos have no poses yet, such as {jobs[0].poses}")
+        return 0
+    outputs.protect([args.model])
+    return run_pose_jobs(jobs, args, outputs)
 
-    clips = (clip for members in splits.values() for clip in members)
-    jobs = dict.fromkeys(PoseJob(clip.video, clip.poses, clip.folder_fps) for clip in clips)
-    missing = [job for job in jobs if not job.poses.exists()]
-    if args.no_poses and missing:
-        warn(f"{len(missing)} videos have no poses yet, such as {missing[0].poses}")
-    with Outputs(args.out) as outputs:
-        return 0 if args.no_poses else run_pose_jobs(missing, args, outputs)
 
-
-def _prepare_fha(args: argparse.Namespace) -> None:
+def _prepare_fha(args: argparse.Namespace) -> int:
     from mmhand.annotations.prepare_fha import prepare_fha_kitchens
+    from mmhand.annotations.prepared_folder import Prepared
 
     splits = {name: path for name in ("train", "val") if (path := getattr(args, name))}
     if not splits:
         raise InputError("give --train, --val or both")
-    _refuse_to_overwrite(args)
     problems = prepare_fha_kitchens(
         splits,
         args.videos,
         args.out,
         vocabulary=args.vocabulary,
         skip_missing=args.skip_missing,
+        overwrite=args.overwrite,
         progress=lambda total: progress_bar("Frames", total),
     )
-    _report(args.out, problems, {}, "frames")
+    return _finish(args, Prepared(problems, split_by="split as the given files are"))
 
 
 def _prepare_synthetic(args: argparse.Namespace) -> None:
+    from mmhand.annotations.prepared_folder import BOX_FILES, CLIP_FILES, render_into
     from mmhand.synthetic.long_tail import render_long_tail
     from mmhand.synthetic.tool_use import render_tool_use
 
     if args.seed < 0:
         raise InputError(f"--seed is 0 or more, not {args.seed}")
-    _refuse_to_overwrite(args)
-    if args.synthetic == "synthetic-kitchens":
-        render_long_tail(args.out, args.seed)
-    else:
-        render_tool_use(args.out, args.seed, progress=lambda total: progress_bar("Videos", total))
+    with_bar = partial(render_tool_use, progress=partial(progress_bar, "Videos"))
+    render, files = {
+        "synthetic-kitchens": (partial(render_long_tail), BOX_FILES),
+        "synthetic-tools": (with_bar, CLIP_FILES),
+    }[args.synthetic]
+    for problem in render_into(args.out, partial(render, seed=args.seed), files, args.overwrite):
+        warn(problem)
     print(printable(f"Prepared {args.out}, which is all synthetic"))
 
 
 def _prepare_layout(args: argparse.Namespace) -> int:
-    from mmhand.annotations.prepare_clips import prepare_layout
+    from mmhand.annotations.prepare_layout import prepare_layout
+    from mmhand.outputs import Outputs
 
-    _refuse_to_overwrite(args)
-    splits, problems = prepare_layout(args.layout, args.root, args.out, args.poses)
-    _report(args.out, problems, splits, "clips")
-    return _estimate_missing_poses(splits, args)
+    with Outputs(args.out, overwrite=args.overwrite) as outputs:
+        return _finish(args, prepare_layout(args.layout, args.root, outputs, args.poses), outputs)
 
 
 def _prepare_own(args: argparse.Namespace) -> int:
-    from mmhand.annotations.formats import read_annotations
-    from mmhand.annotations.prepare_boxes import default_image_folder, prepare_boxes
-    from mmhand.annotations.prepare_clips import merged, prepare_clips
-    from mmhand.annotations.records import ClipSet, FrameSet
+    from mmhand.annotations.formats import ReadOptions
+    from mmhand.annotations.prepare_exports import prepare_exports
+    from mmhand.outputs import Outputs
 
-    _refuse_to_overwrite(args)
-    pattern = {"elan": "*.[eE][aA][fF]", "clips": "*.[cC][sS][vV]"}.get(args.tool, "*.json")
-    files = [f for p in args.annotations for f in (sorted(p.rglob(pattern)) if p.is_dir() else [p])]
-    files = [file for file in files if file.name != "opposites.csv" and file.name[0] != "."]
-    sets = [read_annotations(file, tiers=args.tier, frame_rate=args.frame_rate) for file in files]
-    boxes = [each for each in sets if isinstance(each, FrameSet)]
-    clips = [each for each in sets if isinstance(each, ClipSet)]
-    if not sets or (boxes and clips) or (clips and args.tool == "coco"):
-        raise InputError(f"{args.annotations[0]}: is not {_TOOLS[args.tool]}, all of one kind")
-    if boxes:
-        folders = args.media * (len(files) if len(args.media) == 1 else 1)
-        folders = folders or list(map(default_image_folder, files))
-        frames, problems = prepare_boxes(
-            boxes, folders, args.out, val_share=args.val_share, val=args.val
+    with Outputs(args.out, overwrite=args.overwrite) as outputs:
+        prepared = prepare_exports(
+            args.tool,
+            args.annotations,
+            outputs,
+            ReadOptions(args.tier, args.media, args.frame_rate, args.empty_is_background),
+            poses=args.poses,
+            background=args.background,
+            opposites=[(first, second) for first, second in args.opposite],
+            val_share=args.val_share,
+            val=args.val,
         )
-        _report(args.out, problems, frames, "frames")
-        return 0
-    annotations = merged(clips)
-    splits = prepare_clips(
-        annotations,
-        args.out,
-        videos=args.media or sorted({file.parent for file in files}),
-        poses=args.poses,
-        background=args.background,
-        opposites=[(first, second) for first, second in args.opposite],
-        val_share=args.val_share,
-        val=args.val,
-    )
-    _report(args.out, annotations.problems, splits, "clips")
-    return _estimate_missing_poses(splits, args)
+        return _finish(args, prepared, outputs)

@@ -7,30 +7,33 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from mmhand.annotations.records import Clip, ClipSet, HandTypeSpan, Problems, label_key
+from mmhand.annotations.pose_search import find_poses
+from mmhand.annotations.records import (
+    Clip,
+    ClipSet,
+    HandTypeSpan,
+    Problems,
+    hand_named_in,
+    label_key,
+    other_place,
+)
 from mmhand.annotations.spreadsheets import Table, cell_text, shorten, unguarded
 from mmhand.files import write_csv
 from mmhand.labels.opposites import Pair
-from mmhand.media.poses import POSE_SUFFIX
-from mmhand.media.video import FRAME_FOLDER_FPS, video_stem
+from mmhand.media.video import FRAME_FOLDER_FPS
 
 REQUIRED_COLUMNS = ("video", "start", "end", "label")
-OPTIONAL_COLUMNS = ("poses", "subject", "objects", "hand_type", "fps")
+OPTIONAL_COLUMNS = ("poses", "subject", "hand", "objects", "hand_type", "fps")
 OPPOSITES_FILE = "opposites.csv"
 
 _ALIASES = {"start_s": "start", "end_s": "end", "action": "label", "file": "video"}
 _TYPED_SPAN = re.compile(r"([0-9.]+) ?- ?([0-9.]+) ?: ?(.+)")
-
-
-def find_poses(video: Path, root: Path) -> Path:
-    """Where a video's pose file is, or else where it belongs: ``poses/`` in the list's folder."""
-    name = video_stem(video) + POSE_SUFFIX
-    inner = Path(os.path.relpath(video.parent, root)).parts
-    # `mmhand pose FOLDER` repeats the folders below FOLDER, so the longest match is the surest.
-    nested = [root.joinpath("poses", *inner[skip:], name) for skip in range(len(inner) + 1)]
-    nested = [path for path in nested if ".." not in path.relative_to(root).parts]
-    candidates = [video.with_name(name), *nested, root / name]
-    return next((path for path in candidates if path.is_file()), root / "poses" / name)
+_WHOLE_MINUTES = re.compile(r"[0-9]+:[0-9]{2}:00")
+_RETYPED = (
+    "every time is in whole minutes, like 0:05:00, which is what a spreadsheet makes of a typed "
+    "0:05. Write seconds, or m:ss in cells that are formatted as text"
+)
+_NO_ONE_HAND = ("", "both", "both hands", "either", "none", "-")
 
 
 def _items(cell: str) -> list[str]:
@@ -67,7 +70,12 @@ def read_clip_list(path: Path, root: Path | None = None) -> ClipSet:
             sources[video_cell, poses_cell] = video, poses
         return sources[video_cell, poses_cell]
 
-    for row, (video, start, end, label, poses, subject, objects, hand_type, fps) in table:
+    retyped = []
+    for row, (video, start, end, label, poses, subject, hand, objects, hand_type, fps) in table:
+        retyped.append(_WHOLE_MINUTES.fullmatch(start) and _WHOLE_MINUTES.fullmatch(end))
+        if not hand_named_in(hand) and hand.lower() not in _NO_ONE_HAND:
+            cause = f"the hand {shorten(hand)} is neither left nor right, so it is not used"
+            result.problems.warn(path, row, cause)
         try:
             if not video:
                 raise ValueError("names no video")
@@ -89,13 +97,18 @@ def read_clip_list(path: Path, root: Path | None = None) -> ClipSet:
                     objects=tuple(_items(objects)) or None,
                     hand_types=_hand_types(hand_type),
                     folder_fps=folder_fps,
+                    hand=hand_named_in(hand),
+                    names_poses=bool(poses),
                 )
             )
         except ValueError as error:
             result.problems.error(path, row, str(error))
+    if len(retyped) > 1 and all(retyped):
+        result.problems.error(path, None, _RETYPED)
     tidy_clips(result)
     if (path.parent / OPPOSITES_FILE).is_file():
         result.declared_opposites = read_opposites(path.parent / OPPOSITES_FILE, result.problems)
+        result.opposites_files = [path.parent / OPPOSITES_FILE]
     return result
 
 
@@ -111,8 +124,7 @@ def tidy_clips(annotations: ClipSet) -> None:
     usual: dict[str, str] = {}
     for label, _ in Counter(clip.label for clip in annotations.clips if clip.label).most_common():
         usual.setdefault(label_key(label), label)
-    kept: dict[tuple[Path, float, float], Clip] = {}
-    shown_by: dict[Path, Path] = {}
+    kept: dict[tuple[Path, float, float, str], Clip] = {}
     for clip in annotations.clips:
         if clip.label is None and usual:
             problems.error(clip.file, clip.row, "has no label")
@@ -120,15 +132,14 @@ def tidy_clips(annotations: ClipSet) -> None:
             label = usual[label_key(clip.label)]
             problems.warn(clip.file, clip.row, f"the label {clip.label!r} is read as {label!r}")
             clip = clip._replace(label=label)
-        first = kept.setdefault(clip[:3], clip)
-        if first is not clip and first.label == clip.label:
-            problems.warn(clip.file, clip.row, f"repeats row {first.row}, and is counted once")
-        elif first is not clip:
-            problems.error(clip.file, clip.row, f"labels the clip of row {first.row} differently")
-        if shown_by.setdefault(clip.poses, clip.video) != clip.video:
-            other = shown_by[clip.poses]
-            cause = f"{clip.video} and {other} would share the pose file {clip.poses}"
-            problems.error(clip.file, clip.row, f"{cause}; rename one, or add a poses column")
+        first = kept.setdefault((clip.video, clip.start_s, clip.end_s, clip.hand), clip)
+        if first is clip:
+            continue
+        place = other_place(first, clip)
+        if first.label == clip.label:
+            problems.warn(clip.file, clip.row, f"repeats {place}, and is counted once")
+        else:
+            problems.error(clip.file, clip.row, f"labels the clip of {place} differently")
     annotations.clips = list(kept.values())
 
 
@@ -151,8 +162,9 @@ def relative_path(path: Path, folder: Path) -> str:
     return Path(os.path.relpath(path.parent.resolve() / path.name, folder.resolve())).as_posix()
 
 
-def write_clip_list(path: Path, clips: Sequence[Clip]) -> None:
-    """Optional columns that no clip fills are left out."""
+def write_clip_list(path: Path, clips: Sequence[Clip], folder: Path | None = None) -> None:
+    """Paths are relative to `folder`, by default the list's. Unused optional columns are left out."""
+    home = folder or path.parent
 
     def cells(clip: Clip) -> list[object]:
         whole = math.isinf(clip.end_s)
@@ -161,12 +173,13 @@ def write_clip_list(path: Path, clips: Sequence[Clip]) -> None:
             for span in clip.hand_types
         ]
         return [
-            relative_path(clip.video, path.parent),
+            relative_path(clip.video, home),
             "" if whole else round(clip.start_s, 4),
             "" if whole else round(clip.end_s, 4),
             clip.label or "",
-            relative_path(clip.poses, path.parent),
+            relative_path(clip.poses, home),
             clip.subject,
+            clip.hand,
             "; ".join(clip.objects or ()),
             "; ".join(spans),
             "" if clip.folder_fps == FRAME_FOLDER_FPS else clip.folder_fps,

@@ -1,13 +1,14 @@
 """COCO JSON: ours, other people's, and CVAT's with subject, verb and object attributes."""
 
-import math
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from mmhand.annotations.checks import check_boxes
 from mmhand.annotations.json_files import MALFORMED, describe, read_json
-from mmhand.annotations.records import NOT_BOXED, Box, Frame, FrameSet, Region
+from mmhand.annotations.readers.shapes import checked_box, coco_mask_box, points_box
+from mmhand.annotations.records import NOT_BOXED, Box, Frame, FrameSet, NotAnnotations, Region
 from mmhand.errors import InputError
 from mmhand.files import write_json
 from mmhand.labels.triplets import REGIONS, Triplet, canonical_label, parse_triplet
@@ -31,21 +32,29 @@ def triplet_of(attributes: Mapping[str, Any]) -> str | None:
     return triplet.name
 
 
-def checked_box(x: Any, y: Any, width: Any, height: Any) -> Box:
-    x, y, width, height = float(x), float(y), float(width), float(height)
-    if not (width > 0 and height > 0 and math.isfinite(x + y + width + height)):
-        raise ValueError(f"the box {[x, y, width, height]} has no area, or is not finite")
-    return x, y, x + width, y + height
+def _box(annotation: Any) -> Box | None:
+    """Its `bbox`, or failing that the box around its outline, mask or visible keypoints."""
+    bbox, outline = annotation.get("bbox"), annotation.get("segmentation")
+    keypoints = annotation.get("keypoints")
+    if any(bbox or ()) or not (outline or keypoints):
+        if len(annotation["bbox"]) != 4:
+            raise ValueError("its bbox is not [x, y, width, height]")
+        if (annotation.get("attributes") or {}).get("rotation") and not outline:
+            raise ValueError("its box is rotated; draw upright boxes")
+        return checked_box(*bbox)
+    if isinstance(outline, dict):
+        return coco_mask_box(outline)
+    if outline:
+        return points_box([number for polygon in outline for number in polygon])
+    return points_box(
+        [keypoints[i : i + 2] for i in range(0, len(keypoints), 3) if keypoints[i + 2]]
+    )
 
 
 def _add_region(regions: list[Region], annotation: Any, label: str) -> None:
     """A region and a triplet with the same box are one Region."""
-    if len(annotation["bbox"]) != 4:
-        raise ValueError("its bbox is not [x, y, width, height]")
-    box, crowd = checked_box(*annotation["bbox"]), bool(annotation.get("iscrowd"))
+    box, crowd = _box(annotation), bool(annotation.get("iscrowd"))
     attributes = annotation.get("attributes") or {}
-    if attributes.get("rotation"):
-        raise ValueError("its box is rotated; draw upright boxes")
     new = Region(None, label, box, crowd)
     if label in REGIONS:
         new = Region(label, triplet_of(attributes), box, crowd)
@@ -61,18 +70,41 @@ def _frame(image: Any) -> Frame:
     if size and min(size) <= 0:
         raise ValueError(f"its size is {size}")
     unboxed = [
-        Region(coarse and str(coarse), str(fine), None) for coarse, fine in image.get("unboxed", ())
+        Region(coarse and str(coarse), fine and str(fine), None)
+        for coarse, fine in image.get("unboxed", ())
     ]
     name = image["file_name"].replace("\\", "/")
     return Frame(name, tuple(unboxed), f"image {image['id']}", size, str(image.get("video", "")))
 
 
-def read_coco(path: Path, content: Any = None) -> FrameSet:
-    """Categories are matched by name: their ids and their order mean nothing."""
+def _placeholders(content: Any) -> set[str]:
+    """The ids of categories that only head others, as Roboflow's first does."""
+    categories = [each for each in content["categories"] if isinstance(each, dict)]
+    used = {
+        str(each.get("category_id")) for each in content["annotations"] if isinstance(each, dict)
+    }
+    parents = Counter(str(each.get("supercategory")) for each in categories)
+    heads = (
+        each
+        for each in categories
+        if parents[str(each.get("name"))] > (each.get("supercategory") == each.get("name"))
+    )
+    return {str(each.get("id")) for each in heads} - used
+
+
+def read_coco(path: Path, content: Any = None, empty_is_background: bool = False) -> FrameSet:
+    """Categories are matched by name: their ids and their order mean nothing.
+
+    COCO cannot tell a frame with nothing in it from one that nobody looked at. So a frame with no
+    shape is left out, unless `empty_is_background` or the file is one that mmhand prepared.
+    """
     content = read_json(path) if content is None else content
-    for key in ("images", "annotations", "categories"):
-        if not isinstance(content, dict) or not isinstance(content.get(key), list):
-            raise InputError(f"{path}: not a COCO file: it has no list of {key}")
+    keys = ("images", "annotations", "categories")
+    found = [
+        key for key in keys if isinstance(content, dict) and isinstance(content.get(key), list)
+    ]
+    if missing := [key for key in keys if key not in found]:
+        raise NotAnnotations(f"{path}: not a COCO file: it has no list of {missing[0]}", len(found))
     info = content.get("info")
     version = (
         info.get("mmhand_format", FORMAT_VERSION) if isinstance(info, dict) else FORMAT_VERSION
@@ -109,12 +141,26 @@ def read_coco(path: Path, content: Any = None) -> FrameSet:
             except MALFORMED as error:
                 result.problems.error(path, f"{key}[{index}]", describe(error))
 
-    result.vocabulary = list(names.values())
+    placeholders = _placeholders(content)
+    result.vocabulary = [name for key, name in names.items() if key not in placeholders]
+    all_are_done = empty_is_background or (isinstance(info, dict) and "mmhand_format" in info)
+    unlabelled = []
     for key, frame in frames.items():
-        result.frames.append(frame._replace(regions=(*regions.get(key, ()), *frame.regions)))
-        check_boxes(result.frames[-1], path, result.problems)
-        if frame.regions:
+        frame = frame._replace(regions=(*regions.get(key, ()), *frame.regions))
+        if not (frame.regions or key in regions or all_are_done):
+            unlabelled.append(frame.image)
+            continue
+        result.frames.append(frame)
+        check_boxes(frame, path, result.problems)
+        if not all(region.box for region in frame.regions):
             result.problems.warn(path, frame.row, NOT_BOXED)
+    if unlabelled:
+        result.problems.warn(
+            path,
+            None,
+            f"{len(unlabelled)} frames have no box, such as {unlabelled[0]}, and are left out as "
+            "unlabelled. If they show nothing to box, `mmhand prepare --empty-is-background` keeps them",
+        )
     return result
 
 

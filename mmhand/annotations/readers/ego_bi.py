@@ -69,13 +69,13 @@ def read_ego_bi(
     actions = {name.lower(): name for name in _read_names(data / "action_info.txt").values()}
     objects = _read_names(data / "object_tool_id.txt")
     path = require(data / ANNOTATION_FILE, "Ego-Bi")
-    result = ClipSet(path, [], [*actions.values()], [*objects.values()])
+    result = ClipSet(path, [], [*actions.values()], [*objects.values()], root=root)
     result.declared_hand_types = [NO_HAND_TYPE, *EGO_BI_HAND_TYPES.values()]
     folders = {f.parents[1].name.lower(): f for f in data.glob(f"*/*/*/{FRAMES_FOLDER.as_posix()}")}
     if split is not None:
         check_option("split", split, SPLITS)
 
-    table = Table(path, ("DATA_MHAV", "R", "object"), problems=result.problems)
+    table = Table(path, ("DATA_MHAV", "R", "object"), problems=result.problems, all_sheets=False)
     for row, (name, right_hand, object_ids) in table:
         action, subject = name.lower().split("_")[0], name.lower().split("_")[-1]
         if split and (subject == test_subject.lower()) != (split == "test"):
@@ -89,6 +89,7 @@ def read_ego_bi(
             continue
         poses = estimated_poses(root, frames.parents[1].name, frames, pose_folder)
         clip = Clip(frames, 0.0, math.inf, actions[action], poses, str(path), row, subject)
+        clip = clip._replace(names_poses=pose_folder != "poses")
         try:
             clip = clip._replace(objects=_parse_objects(object_ids, objects))
         except ValueError as error:

@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 from typing import Literal
 
-from mmhand.annotations.records import NOT_BOXED, Box, Frame, FrameSet, Problems, Region
+from mmhand.annotations.records import NOT_BOXED, Box, Frame, FrameSet, Problems, Region, place_name
 from mmhand.annotations.spreadsheets import Table, shorten
 from mmhand.labels.triplets import REGION_OF_HAND, REGIONS, parse_triplet
 
@@ -78,7 +78,7 @@ class _RowReader:
         required = REQUIRED_COLUMNS + (() if self.wants_regions else _PART_COLUMNS)
         optional = [name for name in _OPTIONAL_COLUMNS if name not in required]
         self.table = Table(path, required, optional, problems=self.result.problems)
-        self.row = 0
+        self.row: int | str = 0
 
     def error(self, cause: str) -> None:
         self.result.problems.error(self.result.path, self.row, cause)
@@ -160,9 +160,9 @@ def read_fha_csv(path: Path, boxes: Boxes = "regions") -> FrameSet:
             continue
         first = by_image.setdefault(frame.image, frame)
         if first is not frame and first.regions == frame.regions:
-            reader.warn(f"repeats row {first.row}, and is counted once")
+            reader.warn(f"repeats {place_name(first.row)}, and is counted once")
         elif first is not frame:
-            reader.error(f"labels {frame.image} differently from row {first.row}")
+            reader.error(f"labels {frame.image} differently from {place_name(first.row)}")
     reader.result.frames = list(by_image.values())
     return reader.result
 

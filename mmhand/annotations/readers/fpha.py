@@ -31,7 +31,7 @@ def read_fpha(root: Path, split: str | None = None, *, poses: PoseSource = "esti
         check_option("split", split, SPLITS)
     path = require(root / SPLIT_FILE, "FPHA")
     objects = _read_actions(root / "action_object_info.txt")
-    result = ClipSet(path, [], list(objects), list(dict.fromkeys(objects.values())))
+    result = ClipSet(path, [], list(objects), list(dict.fromkeys(objects.values())), root=root)
     measured = next(
         (root / n for n in _POSE_FOLDERS if (root / n).is_dir()), root / _POSE_FOLDERS[1]
     )
@@ -51,6 +51,8 @@ def read_fpha(root: Path, split: str | None = None, *, poses: PoseSource = "esti
             if poses == "estimated":
                 pose_path = estimated_poses(root, sequence, frames)
             clip = Clip(frames, 0.0, math.inf, parts[1], pose_path, str(path), row, parts[0])
-            result.clips.append(clip._replace(objects=(objects[parts[1]],)))
+            result.clips.append(
+                clip._replace(objects=(objects[parts[1]],), names_poses=poses == "measured")
+            )
     tidy_clips(result)
     return result

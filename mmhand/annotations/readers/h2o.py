@@ -39,7 +39,10 @@ def _clip(root: Path, cells: dict[str, str], poses: PoseSource) -> Clip:
     if number is not None and not 1 <= number <= len(ACTIONS):
         raise ValueError(f"the label {number} is not from 1 to {len(ACTIONS)}")
     label = ACTIONS[number - 1] if number else None
-    camera = root / cells["path"] / "cam4"
+    subject, _, take = cells["path"].partition("/")
+    # The download of the head-worn camera alone unpacks to subject1_ego.
+    cameras = [root / name / take / "cam4" for name in (subject, f"{subject}_ego")]
+    camera = next((each for each in cameras if (each / "rgb").is_dir()), cameras[0])
     estimated = estimated_poses(root, cells["path"], camera / "rgb")
     return Clip(
         camera / "rgb",
@@ -47,7 +50,8 @@ def _clip(root: Path, cells: dict[str, str], poses: PoseSource) -> Clip:
         (last + 1) / FRAME_FOLDER_FPS,
         label,
         estimated if poses == "estimated" else camera / H2O_POSE_FOLDER,
-        subject=cells["path"].split("/")[0],
+        subject=subject,
+        names_poses=poses == "measured",
         objects=(label.split()[-1],) if label else None,
     )
 
@@ -57,7 +61,7 @@ def read_h2o(root: Path, split: str, *, poses: PoseSource = "estimated") -> Clip
     check_option("split", split, SPLITS)
     folder = next((root / n for n in LABEL_FOLDERS if (root / n).is_dir()), root / LABEL_FOLDERS[0])
     path = require(require(folder, "H2O") / f"action_{split}.txt", "H2O's labels")
-    result = ClipSet(path, [], list(ACTIONS), list(OBJECTS))
+    result = ClipSet(path, [], list(ACTIONS), list(OBJECTS), root=root)
     lines = read_words(path)
     header = [name.lower() for name in next(lines, (0, []))[1]]
     if not {"path", "start_act", "end_act"} <= set(header):

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from mmhand.annotations.readers.clip_list import find_poses
+from mmhand.annotations.pose_search import find_poses
 from mmhand.errors import InputError
 from mmhand.media.poses import POSE_SUFFIX
 
