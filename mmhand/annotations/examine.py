@@ -117,7 +117,7 @@ def examine_clips(
     """
 
     def wanted(clip: Clip) -> Wanted:
-        return Wanted.at(clip.video, Path(clip.file).parent)
+        return Wanted.at(clip.video, annotations.root or Path(clip.file).parent)
 
     problems, firsts = annotations.problems, {wanted(c): c for c in reversed(annotations.clips)}
     matches = MediaFinder(videos, is_video_file).find_all(reversed(firsts))

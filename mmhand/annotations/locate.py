@@ -24,7 +24,7 @@ class Wanted(NamedTuple):
 
     @classmethod
     def at(cls, path: Path, base: Path) -> "Wanted":
-        return cls(base, path.relative_to(base) if path.is_relative_to(base) else path)
+        return cls(base, path.relative_to(base) if path.is_relative_to(base) else path.absolute())
 
     @property
     def path(self) -> Path:

@@ -70,9 +70,10 @@ class Problems(list[Problem]):
             raise InputError("\n".join(lines))
 
     def summary(self, shown: int = 3) -> list[str]:
-        """The first few problems, and how many more there are."""
+        """The first few problems, those of whole files ahead, and how many more there are."""
+        first = sorted(self, key=lambda problem: problem.row is not None)[:shown]
         rest = [f"and {len(self) - shown} more; `mmhand check` lists them all"]
-        return [str(problem) for problem in self[:shown]] + rest * (len(self) > shown)
+        return [str(problem) for problem in first] + rest * (len(self) > shown)
 
 
 class Region(NamedTuple):

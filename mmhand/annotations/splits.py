@@ -105,11 +105,12 @@ def _called(item: Item, kinds: Collection[str]) -> set[str]:
 
 
 def _shown(items: Iterable[Item], kinds: Sequence[str]) -> str:
-    """Each by its first name."""
-    names = (
-        [name for kind in kinds for name in item.names.get(kind, ()) if name] for item in items
-    )
-    return _listed({own[0] for own in names if own})
+    """Each by its first name. A video that a subject's name covers is not listed again."""
+    firsts = [{k: item.names[k][0] for k in kinds if k in item.names} for item in items]
+    covered = {own.get("video") for own in firsts if own.get("subject")}
+    names = {own.get("subject") or own.get("video") for own in firsts}
+    subjects = {own.get("subject") for own in firsts}
+    return _listed({name for name in names - (covered - subjects) if name})
 
 
 def split(

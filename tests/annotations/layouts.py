@@ -4,6 +4,7 @@ import numpy as np
 import openpyxl
 
 from mmhand.media.images import write_image
+from mmhand.synthetic import painting
 from tests.helpers import as_poses, turning_hand
 from tests.media.numbered import numbered_frame
 
@@ -13,7 +14,7 @@ ANGLES = np.linspace(0, 1.1, FRAMES)
 
 def _frames(folder, pattern):
     for number in range(FRAMES):
-        write_image(folder / pattern.format(number), numbered_frame(number))
+        write_image(folder / pattern.format(number), numbered_frame(number, painting.SIZE))
 
 
 def _poses(root, name, sign):
@@ -62,8 +63,8 @@ def write_fpha(root):
     return root
 
 
-def write_h2o(root):
-    camera = root / "subject1" / "h1" / "0" / "cam4"
+def write_h2o(root, subject="subject1"):
+    camera = root / subject / "h1" / "0" / "cam4"
     _frames(camera / "rgb", "{:06d}.png")
     _poses(root, "subject1_h1_0", 1)
     (camera / "cam_intrinsics.txt").write_text("600 610 640 360 1280 720\n")

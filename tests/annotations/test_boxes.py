@@ -1,6 +1,7 @@
 """Boxes from CVAT and Label Studio, through `prepare` and `check`."""
 
 import json
+import zlib
 
 import numpy as np
 import pytest
@@ -15,8 +16,10 @@ NAMES = [f"{video}_{frame:03d}.jpg" for video in ("ann", "bob", "cy") for frame 
 
 
 def write_images(folder, names=NAMES):
+    """Each is a different picture."""
     for name in names:
-        write_image(folder / name, np.zeros((50, 100, 3), np.uint8))
+        seed = zlib.crc32(str(folder / name).encode())
+        write_image(folder / name, np.random.default_rng(seed).integers(0, 256, (50, 100, 3), "u1"))
 
 
 def cvat(names=NAMES):

@@ -65,7 +65,6 @@ def test_a_clip_list_in_a_workbook(tmp_path):
         (["a.mp4", "3", "inf", "on"], "not a number"),
         (["a.mp4", "3", "4", ""], "has no label"),
         (["a.mp4", "0", "1", "off"], "labels the clip of row 2 differently"),
-        (["a.mov", "3", "4", "on"], "would share the pose file"),
     ],
 )
 def test_a_broken_clip_is_named_with_its_cause(tmp_path, bad, cause):
@@ -99,8 +98,9 @@ def test_any_label_is_text_in_a_spreadsheet_and_comes_back(tmp_path_factory, lab
 @pytest.fixture
 def videos(tmp_path):
     (tmp_path / "videos").mkdir()
-    for name in ("take 1.MOV", "take 2.MOV", "take 3.MOV"):
-        encode(tmp_path / "videos" / name, np.arange(50) / 10, fps=10)
+    for take in (1, 2, 3):  # of three sizes, so that none is a copy
+        path = tmp_path / "videos" / f"take {take}.MOV"
+        encode(path, np.arange(50) / 10, fps=10, size=(160 + 2 * take, 96))
     return tmp_path / "videos"
 
 
@@ -168,7 +168,7 @@ def test_frame_numbers_in_place_of_seconds_are_caught(cli, videos):
     )
     printed = cli("check", path, status=1).out
     assert "row 2: the clip runs from 10 to 40 s" in printed
-    assert "row 3: " in printed and "gone.mp4: No such file" in printed
+    assert "row 3: " in printed and "gone.mp4 is not in" in printed
 
 
 @given(

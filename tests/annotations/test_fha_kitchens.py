@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import numpy as np
 import pytest
@@ -154,7 +155,20 @@ def test_prepare_extracts_the_very_frames(prepare, tmp_path):
     assert [f.regions for f in frames] == [
         f.regions for f in read_fha_csv(tmp_path / "in.csv").frames
     ]
-    assert "train.json: exists" in prepare(row(1), status=1).err
+    prepare(row(1))
+    assert [path.name for path in (tmp_path / "out" / "images").rglob("*.jpg")] == [
+        "img_000001.jpg"
+    ]
+
+
+@pytest.mark.parametrize("flags", [[], ["--overwrite"]])
+def test_the_tables_that_it_reads_are_never_replaced(cli, kitchens, tmp_path, flags):
+    table = shutil.copy(kitchens / "val.csv", tmp_path)
+    command = ["prepare", "fha-kitchens", "--val", table, "--videos", kitchens / "videos"]
+    printed = cli(*command, "--out", tmp_path, *flags, status=1).err
+    assert "val.csv: is an input" in printed and "--overwrite" not in printed
+    assert [path.name for path in tmp_path.iterdir()] == ["val.csv"]
+    assert read_rows(table) == read_rows(kitchens / "val.csv")
 
 
 @pytest.mark.parametrize(
@@ -169,6 +183,11 @@ def test_prepare_extracts_the_very_frames(prepare, tmp_path):
 def test_prepare_writes_nothing_for_the_wrong_video(prepare, tmp_path, bad, cause):
     assert cause in prepare(row(1), bad, status=1).err
     assert not (tmp_path / "out").exists()
+
+
+def test_check_holds_frames_against_their_video_too(cli, prepare, tmp_path):
+    assert "has 40 frames" in prepare(row(40), status=1).err
+    assert "has 40 frames" in cli("check", tmp_path / "in.csv", "--videos", tmp_path, status=1).out
 
 
 def test_prepare_can_skip_absent_videos(prepare):

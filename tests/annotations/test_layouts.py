@@ -1,5 +1,6 @@
 import json
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -10,6 +11,8 @@ from mmhand.annotations.readers.clip_list import read_clip_list
 from mmhand.annotations.readers.ego_bi import read_ego_bi
 from mmhand.annotations.readers.fpha import read_fpha
 from mmhand.annotations.readers.h2o import ACTIONS, read_h2o
+from mmhand.errors import InputError
+from mmhand.media.poses import load_poses
 from mmhand.motion import rotation_prior
 from tests.annotations.layouts import ANGLES, WRITERS, write_ego_bi, write_fpha, write_h2o
 from tests.helpers import turning_hand
@@ -91,3 +94,38 @@ def test_prepare_gives_a_folder_for_every_config(cli, tmp_path, name, hand_model
         )
         assert [span.name for span in listed.hand_types] == [span.name for span in own.hand_types]
         assert len(clip_poses(listed)) == 12
+
+
+def test_h2o_as_its_egocentric_download_unpacks(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(write_h2o(tmp_path, "subject1_ego"))
+    for _ in range(2):
+        cli("prepare", "h2o", ".", "--out", "o")
+    for annotations in (read_clip_list(tmp_path / "o/val.csv"), read_h2o(tmp_path / "o", "val")):
+        clip = annotations.clips[0]
+        assert clip.video.resolve() == tmp_path / "subject1_ego/h1/0/cam4/rgb"
+        assert (clip.subject, len(clip_poses(clip))) == ("subject1", 12)
+
+
+def test_a_layouts_stale_poses_are_estimated_again_in_the_output(cli, tmp_path, hand_model):
+    root, out = write_h2o(tmp_path / "root"), tmp_path / "out"
+    theirs = root / "poses" / "subject1_h1_0.poses.npz"
+    cli("prepare", "h2o", root, "--out", out)
+    replace(load_poses(theirs), estimator="mmhand 1", video_fingerprint="other").save(theirs)
+    before = theirs.read_bytes()
+    cli("prepare", "h2o", root, "--out", out, "--model", hand_model, "--jobs", 1)
+    assert theirs.read_bytes() == before
+    assert not load_poses(out / "poses" / theirs.name).seen.any()
+    assert json.loads(cli("check", out, "--json").out)["problems"] == []
+
+
+def test_another_layout_clears_the_first_ones_test_list_and_links(cli, tmp_path):
+    for name in ("h2o", "fpha"):
+        cli("prepare", name, WRITERS[name](tmp_path / name), "--out", tmp_path / "out")
+        assert (tmp_path / "out" / "test.csv").exists() == (name == "h2o")
+        assert (tmp_path / "out" / "action_labels").exists() == (name == "h2o")
+    assert (tmp_path / "h2o" / "action_labels" / "action_test.txt").exists()
+
+
+def test_an_unknown_layout_is_refused(tmp_path):
+    with pytest.raises(InputError, match="not 'epic'"):
+        read_layout("epic", write_ego_bi(tmp_path))
