@@ -66,7 +66,7 @@ def read_all(
                 if file != path and isinstance(error, NotAnnotations) and not error.found:
                     problems.warn(file, None, "is not an annotation file, so it is passed over")
                 else:
-                    problems.error(file, None, str(error).removeprefix(str(file)).lstrip(":, "))
+                    problems.unreadable(file, error)
     return sets
 
 

@@ -57,6 +57,9 @@ class Problems(list[Problem]):
     def warn(self, file: Path | str, row: int | str | None, cause: str) -> None:
         self.append(Problem(str(file), row, cause, "warning"))
 
+    def unreadable(self, file: Path, error: InputError) -> None:
+        self.error(file, None, str(error).removeprefix(str(file)).lstrip(":, "))
+
     @property
     def errors(self) -> list[Problem]:
         return [problem for problem in self if problem.severity == "error"]
@@ -200,6 +203,7 @@ def other_place(other: Clip, clip: Clip) -> str:
 
 def hand_named_in(text: str) -> str:
     """The one hand that ``L``, ``RightHand`` or ``LH_action`` names; "" for neither or both."""
+    text = unicodedata.normalize("NFKC", text)
     words = re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text).lower())
     hands = {_HAND_WORDS[word] for word in words if word in _HAND_WORDS}
     return hands.pop() if len(hands) == 1 else ""

@@ -117,7 +117,7 @@ class Table:
     def _sheets(self, all_sheets: bool) -> list[_Part]:
         parts, failures = [], [MissingColumns(self.path, self._required, 0)]
         for sheet, is_visible in sheet_names(self.path).items():
-            cause = "is hidden"
+            cause, report = "is hidden", self._problems.warn
             if is_visible:
                 try:
                     parts.append(self._find_header(sheet))
@@ -127,8 +127,10 @@ class Table:
                 except MissingColumns as failure:
                     failures.append(failure)
                     cause = f"has no header row with {', '.join(failure.missing)}"
+                    if failure.found > 2 * len(failure.missing):  # plainly meant to be read
+                        report = self._problems.error
             if any(map(any, self._rows(sheet))):
-                self._problems.warn(self.path, f"sheet {sheet!r}", f"{cause}, so it is not read")
+                report(self.path, f"sheet {sheet!r}", f"{cause}, so it is not read")
         if not parts:
             raise max(failures, key=lambda failure: failure.found)
         return parts

@@ -108,7 +108,7 @@ def survey(path: Path, options: ReadOptions, poses: Sequence[Path] = ()) -> dict
                 shares = dict(zip(HANDS, load_poses(file).seen.mean(0).tolist()))
                 report.setdefault("hands_seen", {})[str(file)] = shares
         except InputError as error:
-            problems.error(file, None, str(error).removeprefix(str(file)).lstrip(":, "))
+            problems.unreadable(file, error)
     frame_sets = [each for each in sets if isinstance(each, FrameSet)]
     clip_sets = [each for each in sets if isinstance(each, ClipSet)]
     # Files that are splits already stay apart. Others are one set, as `prepare` would take them.

@@ -43,12 +43,14 @@ def test_every_visible_sheet_is_read(tmp_path):
         "Ann": [HEADER, ["a.mp4", 0, 1, "on"]],
         "Bob": [["Bob's"], HEADER[::-1], ["off", 3, 2, "b.mp4", "a note"], ["on", 1, 2, "b.mp4"]],
         "Empty": [],
+        "Cy": [HEADER[:3], ["c.mp4", 0, 1]],
     }
     annotations = workbook(tmp_path / "a.xlsx", sheets)
     assert spans(annotations.clips) == [(0, 1, "on"), (2, 3, "off")]
     assert [(problem.row, problem.severity) for problem in annotations.problems] == [
         ("sheet 'old'", "warning"),
         ("sheet 'Notes'", "warning"),
+        ("sheet 'Cy'", "error"),
         ("sheet 'Bob', row 4", "error"),
     ]
 

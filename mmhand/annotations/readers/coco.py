@@ -39,7 +39,7 @@ def _box(annotation: Any) -> Box | None:
     if any(bbox or ()) or not (outline or keypoints):
         if len(annotation["bbox"]) != 4:
             raise ValueError("its bbox is not [x, y, width, height]")
-        if (annotation.get("attributes") or {}).get("rotation") and not outline:
+        if float((annotation.get("attributes") or {}).get("rotation") or 0) and not outline:
             raise ValueError("its box is rotated; draw upright boxes")
         return checked_box(*bbox)
     if isinstance(outline, dict):

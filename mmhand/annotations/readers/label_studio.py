@@ -183,7 +183,9 @@ def _spans_s(value: dict[str, Any], fps: float | None) -> list[tuple[float, floa
             "which the export leaves out; give it with --frame-rate"
         )
     # Frames count from 1, and the last one belongs to the range.
-    return [((each["start"] - 1) / fps, each["end"] / fps) for each in value["ranges"]]
+    return [
+        ((float(each["start"]) - 1) / fps, float(each["end"]) / fps) for each in value["ranges"]
+    ]
 
 
 def _hand(attributes: dict[str, str]) -> str:
