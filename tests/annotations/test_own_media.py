@@ -123,7 +123,7 @@ def _shared_poses(here):
 
 def _cut_frame(here):
     write_images(here / "frames", ["1.jpg", "2.jpg"])
-    (here / "frames/2.jpg").write_bytes((here / "frames/2.jpg").read_bytes()[:30])
+    (here / "frames/2.jpg").write_bytes((here / "frames/2.jpg").read_bytes()[:-500])
     clip_list(here / "more.csv", [["frames", "", "", "on"]])
 
 
@@ -161,7 +161,8 @@ def test_check_and_prepare_agree_on_boxes(cli, tmp_path, cause):
     if "twice" in cause:
         shutil.copy(tmp_path / "a.json", tmp_path / "b.json")
     if "jpg" in cause:
-        (tmp_path / "images" / names[0]).write_bytes(b"\xff\xd8\xff")
+        image = tmp_path / "images" / names[0]
+        image.write_bytes(image.read_bytes()[:-500])
     assert_both_refuse(cli, "coco", tmp_path, cause)
 
 

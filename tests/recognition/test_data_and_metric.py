@@ -22,7 +22,7 @@ from tests.media.numbered import encode, number_on
 @pytest.fixture
 def clips(tmp_path):
     """A 60 fps video in which the hand turns by 0.01 radians a frame, with poses at 30 fps."""
-    encode(tmp_path / "a.mp4", np.arange(180) / 60, fps=60)
+    encode(tmp_path / "a.mp4", np.arange(180) / 60, fps=60, size=(320, 240))
     as_poses(turning_hand(np.arange(90) * 0.02)).save(tmp_path / "poses" / "a.poses.npz")
     rows = [
         ["a.mp4", 1, 2, "screw", "key"],
