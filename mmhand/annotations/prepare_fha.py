@@ -50,7 +50,7 @@ def _frame_size(frame: Frame, source: Path) -> tuple[int, int]:
             f"frame {number} of {source} is at {shown_s:.2f} s, not at {frame.time_s:g} s; "
             "is this copy at another frame rate?"
         )
-    return video.size
+    return video.stored_size  # boxes are drawn on extracted frames, in the file's own pixels
 
 
 def place_frames(
@@ -96,7 +96,8 @@ def _extract(frames: Sequence[Frame], source: Path, images: Path) -> Iterator[No
     names = defaultdict(list)
     for frame in frames:
         names[frame_number(frame) or 0].append(frame.image)
-    for number, image in zip(sorted(names), open_video(source).frames(sorted(names))):
+    video = open_video(source)
+    for number, image in zip(sorted(names), video.frames(sorted(names), size=video.stored_size)):
         for name in names[number]:
             write_image(images / name, image)
             yield

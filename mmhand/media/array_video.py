@@ -18,6 +18,7 @@ class ArrayVideo(Video):
                 f"a video is (frames, height, width, 3) uint8, not {frames.shape} {frames.dtype}"
             )
         self.path, self.size = Path("array"), (frames.shape[2], frames.shape[1])
+        self.stored_size = self.size
         self.timestamps_s, self._array = np.arange(len(frames)) / fps, frames
         self.fingerprint = ""  # no file's
 
