@@ -48,10 +48,9 @@ def add_run_options(parser: argparse.ArgumentParser) -> None:
 
 def run_config(args: argparse.Namespace, options: dict[str, Any]) -> Any:
     from mmhand.apis import load_config
-    from mmhand.recipes.walking import merge_options
+    from mmhand.recipes.data import with_options
 
     os.environ.setdefault("LOCAL_RANK", str(args.local_rank))
-    cfg = load_config(args.config)
-    merge_options(cfg, {**options, "launcher": args.launcher})
+    cfg = with_options(load_config(args.config), {**options, "launcher": args.launcher}, args.data)
     cfg.work_dir = args.work_dir or cfg.get("work_dir")
     return cfg

@@ -38,7 +38,6 @@ def _test(args: argparse.Namespace) -> None:
     test(
         run_config(args, others),
         args.checkpoint,
-        data=args.data,
         change=change,
         as_config=args.as_config,
         show_dir=args.show_dir,

@@ -42,4 +42,4 @@ def _train(args: argparse.Namespace) -> None:
     if args.seed is not None:
         cfg.merge_from_dict({"randomness.seed": args.seed})
     resume = args.resume == "auto" or args.resume or False
-    train(cfg, data=args.data, resume=resume, overwrite=args.overwrite)
+    train(cfg, resume=resume, overwrite=args.overwrite)

@@ -59,6 +59,12 @@ def read_checkpoint(path: PathLike) -> dict[str, Any]:
     return {"meta": {}, **(content if "state_dict" in content else {"state_dict": content})}
 
 
+def _is_an_alias(key: str, saved: dict[str, Any], expected: dict[str, Any]) -> bool:
+    """In training, DDQ hangs a part of its head on its decoder too."""
+    twins = (name for name in expected if name.partition(".")[2] == key.partition(".")[2])
+    return any(name in saved and saved[name].equal(saved[key]) for name in twins)
+
+
 def check_weights(model: nn.Module, weights: dict[str, Any], path: PathLike) -> None:
     """The stock loader only prints a mismatch, and then scores a random head."""
     expected = {k: v for k, v in model.state_dict().items() if "num_batches_tracked" not in k}
@@ -70,7 +76,8 @@ def check_weights(model: nn.Module, weights: dict[str, Any], path: PathLike) -> 
         if key in saved and saved[key].shape != value.shape
     ]
     # A part that the config leaves out would change the result as much.
-    faults += [f"{key} has no place" for key in saved.keys() - model.state_dict().keys()]
+    extra = saved.keys() - model.state_dict().keys()
+    faults += [f"{key} has no place" for key in extra if not _is_an_alias(key, saved, expected)]
     if faults:
         more = f", and {len(faults) - 3} more" if len(faults) > 3 else ""
         raise InputError(f"{path}: does not fit the config's model: {'; '.join(faults[:3])}{more}")

@@ -1,6 +1,7 @@
 """Points a config at a prepared folder, and gives its model the classes found there."""
 
 import copy
+import re
 from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
@@ -15,7 +16,7 @@ from mmhand.files import PathLike
 from mmhand.labels.triplets import REGIONS
 from mmhand.recipes.pipelines import adapt_pipelines
 from mmhand.recipes.stock import use_our_data_parts
-from mmhand.recipes.walking import LOADERS, datasets_in, is_ours, walk
+from mmhand.recipes.walking import LOADERS, datasets_in, is_ours, merge_options, walk
 
 # The optional heads of a recogniser, and the names in a data set's metainfo that each needs.
 _HEAD_NAMES = {"object_head": "objects", "hand_type_head": "hand_types"}
@@ -35,6 +36,17 @@ def with_data_root(cfg: Config, data: PathLike | None) -> Config:
         for dataset in datasets_in(cfg):
             dataset["data_root"] = str(data)
     adapt_pipelines(cfg)
+    return cfg
+
+
+def with_options(cfg: Config, options: Mapping[str, Any], data: PathLike | None) -> Config:
+    """`with_data_root` and ``--cfg-options``, which reach our data sets in a stock config too."""
+    cfg = copy.deepcopy(cfg)
+    merge_options(cfg, options)
+    cfg = with_data_root(cfg, data)
+    # A pipeline keeps its changes, and `data` has the last word on the folder.
+    lost = re.compile(r"\w+_dataloader(\.dataset)+\.(?!pipeline|data_root)\w+")
+    merge_options(cfg, {key: value for key, value in options.items() if lost.fullmatch(key)})
     return cfg
 
 
