@@ -64,6 +64,8 @@ class Record:
         return next(reversed(notes.values()), None)
 
     def add(self, name: str, digest: str | None, note: Any) -> None:
+        if self._entries[name][-1:] == [(digest, note)]:
+            return
         self._remember(name, digest, note)
         self._lines += 1
         if self._lines > 4 * len(self._entries):

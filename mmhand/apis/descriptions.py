@@ -21,7 +21,7 @@ from mmhand.recipes.walking import walk
 SCOPES = {"mmdet": "detector", "mmaction": "recogniser"}
 
 # These are named in `type`, but are in no registry: their owners look them up in a list.
-_NOT_BUILT = ("resnet3d", "resnet2d", "nms", "soft_nms", "nms_match", "AvgConsensus")
+_NOT_BUILT = ("resnet3d", "resnet2d", "nms", "soft_nms", "AvgConsensus", "RoIAlign", "RoIPool")
 # This registered part passes one of its settings to `eval`.
 _RUNS_ITS_SETTINGS = ("CameraMotionCompensation",)
 

@@ -3,6 +3,7 @@
 import errno
 import json
 import shutil
+from dataclasses import replace
 
 import pytest
 import torch
@@ -10,6 +11,7 @@ from mmengine.fileio import LocalBackend
 
 from mmhand.detection.metric import long_tail_scores
 from mmhand.engine.checkpoints import read_checkpoint
+from mmhand.media.poses import load_poses
 from tests.annotations.layouts import WRITERS
 from tests.helpers import ROOT, read_rows, run_python
 
@@ -21,7 +23,7 @@ def weights(path):
 def train_resume_test(cli, config, data, folder, *options, epochs=(1, 2)):
     """Returns the metrics after training to the first of `epochs`, and resuming to the second."""
     shared = ["--data", data, "--work-dir", folder, "--cfg-options", *options]
-    train = ["train", config, "--no-pretrained", "--no-validate", "--resume", *shared]
+    train = ["train", config, "--no-pretrained", "--no-validate", "--resume", "--seed", 0, *shared]
     for last in epochs:
         cli(*train, f"train_cfg.max_epochs={last}", "default_hooks.checkpoint.interval=99")
     first, second = (read_checkpoint(folder / f"epoch_{epoch}.pth") for epoch in epochs)
@@ -58,13 +60,24 @@ def test_each_detection_paper_config_trains_resumes_and_tests(cli, prepared, tmp
 @pytest.mark.parametrize("name", WRITERS)
 def test_each_recognition_paper_config_trains_resumes_and_tests(cli, tmp_path, name):
     data, config = WRITERS[name](tmp_path / "data"), f"bmp_{name.replace('-', '')}_45e"
-    options = [f"{split}_dataloader.dataset.pipeline.2.size=(96,54)" for split in ("train", "test")]
+    options = [f"{split}_dataloader.dataset.pipeline.2.size=(48,27)" for split in ("train", "test")]
     options += [f"{split}_dataloader.num_workers=0" for split in ("train", "test")]
-    if name != "ego-bi":
+    if name == "fpha":
         options.append("train_dataloader.dataset.poses=measured")
-    options.append("optim_wrapper.optimizer.lr=1e-4")
-    train_resume_test(cli, config, data, tmp_path / "run", *options, epochs=(1, 12))
-    # The two actions have the same pictures, and differ in their turn alone.
+    if name == "h2o":  # its two clips share a video, whose hand now turns back in the second
+        (path,) = data.glob("poses/*.npz")
+        poses = load_poses(path)
+        there_and_back = poses.keypoints_3d[[*range(0, 12, 2), *range(11, 0, -2)]]
+        replace(poses, keypoints_3d=there_and_back).save(path)
+    # Narrower and faster, so that it learns in seconds.
+    options += ["model.backbone.num_stages=1", "model.backbone.strides=(1,)", "model.embed_dims=64"]
+    options += [
+        "model.backbone.dilations=(1,)",
+        "model.backbone.out_indices=(0,)",
+        "model.ffn_dims=64",
+    ]
+    options += ["optim_wrapper.optimizer.lr=1e-3", "param_scheduler.0.step_size=99"]
+    train_resume_test(cli, config, data, tmp_path / "run", *options, epochs=(1, 50))
     rows = read_rows(tmp_path / "run" / "predictions.csv")[1:]
     assert len({label for _, label, *_ in rows}) == 2
     assert all(label == predicted and float(score) > 0.8 for _, label, predicted, score in rows)
