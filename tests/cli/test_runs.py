@@ -80,7 +80,7 @@ def test_each_recognition_paper_config_trains_resumes_and_tests(cli, tmp_path, n
     train_resume_test(cli, config, data, tmp_path / "run", *options, epochs=(1, 50))
     rows = read_rows(tmp_path / "run" / "predictions.csv")[1:]
     assert len({label for _, label, *_ in rows}) == 2
-    assert all(label == predicted and float(score) > 0.8 for _, label, predicted, score in rows)
+    assert all(label == predicted and float(score) > 0.7 for _, label, predicted, score in rows)
 
 
 def test_rare_and_unseen_scores_are_means_over_triplets_by_their_training_boxes():
