@@ -10,7 +10,7 @@ from mmhand.media.images import is_image_file, natural_order
 from mmhand.media.pose_sources import pose_candidates
 from mmhand.media.poses import POSE_SUFFIX, is_pose_file
 from mmhand.media.video import find_videos
-from mmhand.written import is_in_a_result
+from mmhand.written import Record, is_in_a_result
 
 Stills = Literal["images", "frames"]
 
@@ -32,6 +32,14 @@ class Source(NamedTuple):
         return [self.path, *self.poses, *self.images]
 
 
+def _is_output(path: Path, out: Path | None) -> bool:
+    """A result's poses are saved before the rest, so a stopped run may have left them alone."""
+    folder = path.parent
+    if out and path.name == folder.name + POSE_SUFFIX and folder.resolve().parent == out.resolve():
+        return is_in_a_result(path) or bool(Record(folder).digests(path.name))
+    return is_in_a_result(path)
+
+
 def _below(folder: Path, out: Path | None) -> list[Path]:
     """Its files, but for hidden ones and our own results."""
     files = []
@@ -41,7 +49,7 @@ def _below(folder: Path, out: Path | None) -> list[Path]:
             continue
         folders[:] = [name for name in folders if not name.startswith(".")]
         paths = (Path(parent, name) for name in names)
-        files += [path for path in paths if path.parent == folder or not is_in_a_result(path)]
+        files += [path for path in paths if path.parent == folder or not _is_output(path, out)]
     return sorted(files, key=natural_order)
 
 

@@ -311,3 +311,13 @@ def test_no_command_changes_an_input_or_anothers_file(
     statuses = {main([*words, *each]) for each in flags}
     assert statuses == {0} or foreign or out == "in"
     assert {path: path.read_bytes() for path in before} == before
+
+
+def test_a_folder_that_is_its_own_output_never_reads_its_results(cli, tmp_path):
+    turn(1).save("a.poses.npz")
+    cli("motion", ".", "--out", ".")
+    for path in tmp_path.glob("a/[!.a]*"):  # as a kill after the poses would leave it
+        path.unlink()
+    for _ in range(2):
+        assert "Finished 1 of 1" in cli("motion", ".", "--out", ".").out
+    assert labels("bouts.csv") == [("a.mp4", "clockwise")]

@@ -9,6 +9,7 @@ from mmdet.models.layers import DeformableDetrTransformerEncoderLayer
 from mmhand.detection import MGHAD
 from mmhand.detection.detector_graphs import token_filler
 from mmhand.engine.precision import run_in_bf16
+from tests.acceleration.test_touched_models import TOUCHES
 from tests.detection.imitation_graphs import imitate_graphs
 from tests.detection.models import (
     NEW_DECODER,
@@ -167,3 +168,10 @@ def test_filler_is_at_most_an_eighth_and_leaves_few_lengths():
     lengths = {tokens + token_filler(tokens) for tokens in range(4097, 32769)}
     assert len(lengths) == 24
     assert all(0 <= token_filler(tokens) <= tokens / 8 for tokens in range(1, 32769))
+
+
+@pytest.mark.parametrize("touch", TOUCHES, ids=lambda touch: touch.__name__)
+def test_a_model_that_is_touched_after_recording_is_followed(device, touch):
+    graphed, eager = pair(device)
+    assert_same_training(graphed, eager)
+    assert_same_training(touch(graphed), touch(eager), looseness=10)
