@@ -11,7 +11,7 @@ from mmhand.engine.precision import has_fast_bf16
 from mmhand.ops.deform_attn import kernel_name
 
 _PACKAGES = (
-    "torch torchvision numpy mmengine mmcv mmcv-lite mmdet mmaction2 numba triton av mediapipe"
+    "torch torchvision numpy mmengine mmcv mmcv-lite mmdet mmaction2 numba triton av ai-edge-litert"
 )
 
 
@@ -21,7 +21,7 @@ def describe_environment() -> list[str]:
         f"Python {platform.python_version()} on {platform.platform()}",
     ]
     installed = {
-        str(each.metadata["Name"]).lower(): each.version for each in metadata.distributions()
+        str(each.metadata["Name"]).lower().replace("_", "-"): each.version for each in metadata.distributions()
     }
     lines += [f"{name} {installed.get(name, 'is not installed')}" for name in _PACKAGES.split()]
     # A repair is made when its module is imported.

@@ -29,7 +29,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     warnings.filterwarnings("ignore", "torch.meshgrid: in an upcoming release")
     try:
         warnings_on_stderr()
-        with without_native_logs() if "model" in args else nullcontext():  # it may run MediaPipe
+        with without_native_logs() if "model" in args else nullcontext():  # it may run LiteRT
             return args.run(args) or 0
     except InputError as error:
         # An error from a data loader's worker arrives wrapped in that worker's traceback.

@@ -54,7 +54,7 @@ def warnings_on_stderr() -> None:
 
 @contextmanager
 def without_native_logs() -> Iterator[None]:
-    """Drop what libraries in C write to standard error, as MediaPipe does at length. Python's stays."""
+    """Drop what libraries in C write to standard error, as LiteRT does on starting. Python's stays."""
     if sys.stderr is not sys.__stderr__:  # whoever replaced it is in charge
         yield
         return

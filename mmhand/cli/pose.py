@@ -20,6 +20,9 @@ def add_estimator_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--model", type=Path, help="MediaPipe's .task file (default: downloaded)")
     parser.add_argument("--fps", type=positive, help="poses a second (default: every frame)")
     parser.add_argument("--jobs", type=lambda text: max(int(text), 1), help="default: every core")
+    parser.add_argument(
+        "--mirrored", action="store_true", help="the picture is a mirror image, as in selfie video"
+    )
 
 
 def add_commands(commands: Any) -> None:
@@ -45,13 +48,15 @@ def add_commands(commands: Any) -> None:
 def _report(path: Path, poses: "Poses", note: str = "") -> None:
     left, right = poses.seen.mean(0)
     seen = f"left hand in {left:.0%} of {len(poses):,} frames, right in {right:.0%}"
+    if others := poses.other_hands.astype(bool).mean():
+        seen += f"; other hands, in {others:.0%}, were not followed"
     print(printable(f"{path}: {seen}{note}"), flush=True)
 
 
-def _finished(path: Path, video: "Video", fps: float | None, outputs: "Outputs") -> "Poses | None":
+def _finished(path: Path, video: "Video", args: argparse.Namespace, outputs: "Outputs") -> "Poses | None":
     """The poses at `path` if they need no more work. None only if new ones may take their place."""
-    from mmhand.media.pose_jobs import are_finished
-    from mmhand.media.pose_sources import is_own_estimate, mismatch, not_its_poses
+    from mmhand.media.pose_jobs import why_unfinished
+    from mmhand.media.pose_sources import is_own_estimate, not_its_poses
     from mmhand.media.poses import load_poses
     from mmhand.outputs import Owner
 
@@ -59,9 +64,9 @@ def _finished(path: Path, video: "Video", fps: float | None, outputs: "Outputs")
         outputs.check(path)
         return None
     poses = load_poses(path)
-    if are_finished(poses, video, fps):
+    if not (why := why_unfinished(poses, video, args.fps, args.mirrored)):
         return poses
-    cause = not_its_poses(path, mismatch(poses, video) or "they are at another rate")
+    cause = not_its_poses(path, why)
     if not (is_own_estimate(poses) and outputs.may_write(path)):
         ours = outputs.owner(path) in (Owner.MMHAND, Owner.EDITOR)
         raise InputError(f"{cause}; {'--overwrite replaces them' if ours else 'move the file'}")
@@ -71,14 +76,14 @@ def _finished(path: Path, video: "Video", fps: float | None, outputs: "Outputs")
 
 def run_pose_jobs(jobs: Sequence["PoseJob"], args: argparse.Namespace, outputs: "Outputs") -> int:
     """A bad video is reported and the rest are finished. Returns the exit status."""
-    from mmhand.media.estimator import PoseEstimator
     from mmhand.media.video import frames_at_rate, open_video
+    from mmhand.tracking.estimator import PoseEstimator
 
     waiting, failures = {}, 0
     for job in jobs:
         try:
             video = open_video(job.video, folder_fps=job.folder_fps, threads=1)
-            done = _finished(job.poses, video, args.fps, outputs)
+            done = _finished(job.poses, video, args, outputs)
         except InputError as error:
             warn(error, "error")
             failures += 1
@@ -89,7 +94,7 @@ def run_pose_jobs(jobs: Sequence["PoseJob"], args: argparse.Namespace, outputs: 
             _report(job.poses, done, " (finished earlier)")
     if waiting:
         total = sum(len(frames_at_rate(video.timestamps_s, args.fps)) for video in waiting.values())
-        estimator = PoseEstimator(args.model, fps=args.fps, jobs=args.jobs)
+        estimator = PoseEstimator(args.model, fps=args.fps, jobs=args.jobs, mirrored=args.mirrored)
         with progress_bar("Poses", total) as advance:
             for path, result in zip(waiting, estimator.estimate_all([*waiting.values()], advance)):
                 if isinstance(result, InputError):
@@ -104,8 +109,8 @@ def run_pose_jobs(jobs: Sequence["PoseJob"], args: argparse.Namespace, outputs: 
 
 def _import(jobs: Sequence["PoseJob"], args: argparse.Namespace, outputs: "Outputs") -> None:
     from mmhand.annotations.json_files import read_json
-    from mmhand.media.importers import import_poses
     from mmhand.media.video import frames_at_rate, open_video
+    from mmhand.tracking.conventions import import_poses
 
     if len(jobs) != 1:
         raise InputError(f"--import takes one video, not {len(jobs)}")
@@ -115,7 +120,7 @@ def _import(jobs: Sequence["PoseJob"], args: argparse.Namespace, outputs: "Outpu
     video, frames = open_video(job.video, folder_fps=job.folder_fps), read_json(Path(source))
     times = video.timestamps_s[frames_at_rate(video.timestamps_s, args.fps)]
     try:
-        poses = import_poses(estimator.lower(), frames, times, video.size)
+        poses = import_poses(estimator.lower(), frames, times, video.size).with_mirrored(args.mirrored)
     except InputError as error:
         raise InputError(f"{source}: {error}") from None
     with outputs.file(job.poses) as partial:

@@ -43,8 +43,12 @@ def plan_pose_jobs(inputs: Iterable[Path], out: Path, folder_fps: float) -> list
     ]
 
 
-def are_finished(poses: Poses, video: Video, fps: float | None) -> bool:
-    """Whether these are this video's poses at this rate."""
+def why_unfinished(poses: Poses, video: Video, fps: float | None, mirrored: bool) -> str | None:
+    """Why these are not this video's poses as they are asked for; None if they are."""
     times = video.timestamps_s[frames_at_rate(video.timestamps_s, fps)]
     same_times = len(times) == len(poses) and np.allclose(times, poses.timestamps_s, atol=1e-3)
-    return same_times and not mismatch(poses, video)
+    if cause := mismatch(poses, video):
+        return cause
+    if poses.mirrored != mirrored:
+        return f"they were made {'with' if poses.mirrored else 'without'} --mirrored"
+    return None if same_times else "they are at another rate"

@@ -4,7 +4,7 @@ import functools
 import math
 import zipfile
 import zlib
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -29,9 +29,11 @@ _SHAPES: dict[str, tuple[int | None, ...]] = {
     "image_size": (2,),
     "estimator": (),
     "video_fingerprint": (),
+    "mirrored": (),
+    "other_hands": (None,),
 }
 _TEXTS = ("estimator", "video_fingerprint")
-_OPTIONAL = ("video_fingerprint",)
+_OPTIONAL = ("video_fingerprint", "mirrored", "other_hands")
 
 
 @dataclass(frozen=True)
@@ -39,12 +41,15 @@ class Poses:
     """Hand 0 is the person's left. Joints: wrist, then thumb to little finger, base to tip.
 
     Attributes:
-        keypoints_3d: (T, 2, 21, 3) metres; x right, y down, z away; any origin; NaN if missing.
+        keypoints_3d: (T, 2, 21, 3) metres; x right, y down, z away; any origin; NaN if missing,
+            and also where the joints are too poor to give more than the hand's place.
         keypoints_2d: (T, 2, 21, 2) pixels in the upright frame; NaN if missing.
         scores: (T, 2), 0 if missing.
         timestamps_s: (T,) seconds from the video's first frame.
         image_size: width and height.
         video_fingerprint: that of the video that they were made from; empty if it is not known.
+        mirrored: the video is a mirror image, and all of the above is of its picture flipped back.
+        other_hands: (T,) how many more hands were in view.
     """
 
     keypoints_3d: np.ndarray
@@ -54,6 +59,8 @@ class Poses:
     image_size: tuple[int, int]
     estimator: str
     video_fingerprint: str = ""
+    mirrored: bool = False
+    other_hands: np.ndarray = field(default_factory=lambda: np.zeros(0, np.uint8))
 
     def __post_init__(self) -> None:
         # Other tools store a missing hand as zeros, which would pass for a hand at the origin.
@@ -62,18 +69,25 @@ class Poses:
             whole = np.isfinite(points).all((2, 3)) & (points != points[:, :, :1]).any((2, 3))
             object.__setattr__(self, name, np.where(whole[..., None, None], points, np.nan))
         object.__setattr__(self, "scores", np.where(self.seen, self.scores, 0).astype(np.float32))
+        others = self.other_hands if len(self.other_hands) == len(self) else np.zeros(len(self))
+        object.__setattr__(self, "other_hands", np.nan_to_num(others).clip(0, 255).astype(np.uint8))
 
     def __len__(self) -> int:
         return len(self.timestamps_s)
 
     def __getitem__(self, frames: slice | np.ndarray) -> "Poses":
-        per_frame = ("keypoints_3d", "keypoints_2d", "scores", "timestamps_s")
+        per_frame = ("keypoints_3d", "keypoints_2d", "scores", "timestamps_s", "other_hands")
         return replace(self, **{name: getattr(self, name)[frames] for name in per_frame})
 
     @property
     def seen(self) -> np.ndarray:
         """(T, 2) bool."""
         return ~(np.isnan(self.keypoints_3d[:, :, 0, 0]) & np.isnan(self.keypoints_2d[:, :, 0, 0]))
+
+    @property
+    def clear(self) -> np.ndarray:
+        """(T, 2) bool: where the joints are known, and not only the hand's place."""
+        return ~np.isnan(self.keypoints_3d[:, :, 0, 0])
 
     @functools.cached_property
     def fps(self) -> float:
@@ -91,6 +105,26 @@ class Poses:
         """The same span of time, played backwards."""
         times = self.timestamps_s
         return replace(self[::-1], timestamps_s=times[0] + times[-1] - times[::-1])
+
+    def with_mirrored(self, mirrored: bool) -> "Poses":
+        """The same finds, given that their video is a mirror image, or that it is not."""
+        if mirrored == self.mirrored:
+            return self
+        return replace(
+            self,
+            keypoints_3d=self.keypoints_3d[:, ::-1] * np.array([-1, 1, 1], np.float32),
+            keypoints_2d=self._flipped(self.keypoints_2d[:, ::-1]),
+            scores=self.scores[:, ::-1],
+            mirrored=mirrored,
+        )
+
+    def _flipped(self, pixels: np.ndarray) -> np.ndarray:
+        return np.stack([self.image_size[0] - pixels[..., 0], pixels[..., 1]], -1)
+
+    def in_video(self, frame: int) -> np.ndarray:
+        """(2, 21, 2): where to draw the joints on the video, be it a mirror image or not."""
+        pixels = self.keypoints_2d[frame]
+        return self._flipped(pixels) if self.mirrored else pixels
 
     def save(self, path: PathLike) -> None:
         arrays = {name: getattr(self, name) for name in _SHAPES if name != "format_version"}
@@ -116,7 +150,7 @@ def _check_headers(archive: zipfile.ZipFile) -> None:
         wanted = tuple(frames if side is None else side for side in expected)
         if shape != wanted:
             raise ValueError(f"{name!r} has the shape {shape}, not {wanted}")
-        if dtype.kind not in ("US" if name in _TEXTS else "fiu") or dtype.itemsize > 2**16:
+        if dtype.kind not in ("US" if name in _TEXTS else "fiub") or dtype.itemsize > 2**16:
             raise ValueError(f"{name!r} has the type {dtype}")
         if name == "format_version":
             version = np.lib.format.read_array(archive.open(f"{name}.npy"), allow_pickle=False)
@@ -141,6 +175,8 @@ def load_poses(path: PathLike) -> Poses:
                 (width, height),
                 str(file["estimator"]),
                 str(file.get("video_fingerprint", "")),
+                bool(file.get("mirrored", False)),
+                file.get("other_hands", np.zeros(0)),
             )
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None

@@ -1,0 +1,137 @@
+"""Every hand in a recording: search where one is missing, and follow each find both ways."""
+
+import itertools
+import threading
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from mmhand.media.video import Video, fitted_size
+from mmhand.tracking.finds import centre_distance, has_joints, same_hand
+from mmhand.tracking.follow import Follower
+from mmhand.tracking.networks import HandNetworks
+from mmhand.tracking.search import new_hands, search_views
+
+# The landmark network sees each hand at 224 px, so larger frames only cost time.
+_MAX_SIDE = 1280
+# Up to this size, OpenCV scales a frame in a third of the time that the decoder needs.
+_MAX_DECODED_SIDE = 1920
+# Frames that are held for following a hand backwards. Earlier ones are decoded again.
+_HELD_FRAMES = 40
+# Views searched in a second of video: with a hand missing, and else, for other people's hands.
+_MISSING_VIEWS_PER_S, _OTHER_VIEWS_PER_S = 20.0, 3.0
+_MAX_HANDS = 8
+
+
+class _Trail(NamedTuple):
+    """`unproven` holds the frames that flow alone has carried: they count if the hand reappears."""
+
+    follower: Follower
+    unproven: list[tuple[int, np.ndarray]]
+
+
+class Recording:
+    """`finds` lists the hands in each of the video's frames at `indices`, in pixels of `size`.
+
+    Pieces that do not overlap may be scanned at once, each with its own networks.
+    """
+
+    def __init__(self, video: Video, indices: np.ndarray, stop: threading.Event) -> None:
+        self.video, self._indices, self._stop = video, indices, stop
+        self.times_s = video.timestamps_s[indices]
+        self.size = fitted_size(video.size, _MAX_SIDE)
+        self.finds: list[list[np.ndarray]] = [[] for _ in indices]
+
+    def _forwards(self, frames: range) -> Iterator[tuple[int, np.ndarray]]:
+        decoded_size = fitted_size(self.video.size, _MAX_DECODED_SIDE)
+        images = self.video.frames(self._indices[frames.start : frames.stop], size=decoded_size)
+        for frame, image in zip(frames, images):
+            if self._stop.is_set():
+                return
+            yield frame, image if decoded_size == self.size else cv2.resize(image, self.size)
+
+    def _backwards(self, frames: range) -> Iterator[tuple[int, np.ndarray]]:
+        for stop in range(frames.stop, frames.start, -_HELD_FRAMES):
+            yield from reversed([*self._forwards(range(max(stop - _HELD_FRAMES, frames.start), stop))])
+
+    def _keep(self, frame: int, find: np.ndarray) -> None:
+        self.finds[frame] = [*(f for f in self.finds[frame] if not same_hand(f, find)), find]
+
+    def _advance(
+        self, trail: _Trail, last: tuple[int, np.ndarray], now: tuple[int, np.ndarray]
+    ) -> bool:
+        """False if the hand is lost, or meets one that is known at least as well."""
+        frame, follower = now[0], trail.follower
+        if not follower.step(last[1], now[1], abs(self.times_s[frame] - self.times_s[last[0]])):
+            return False
+        find = follower.find
+        for other in self.finds[frame]:
+            if has_joints(other) >= has_joints(find) and same_hand(find, other):
+                # Two signs of one hand bear out what lies between, unless it had strayed there.
+                if not follower.doubt_s and not self._crowded(last[0], other):
+                    self._prove(trail)
+                return False
+        trail.unproven.append((frame, find))
+        if not follower.doubt_s:
+            self._prove(trail)
+        return True
+
+    def _crowded(self, frame: int, find: np.ndarray) -> bool:
+        return any(centre_distance(find["pixels"], f["pixels"]) < 0.25 for f in self.finds[frame])
+
+    def _prove(self, trail: _Trail) -> None:
+        for frame, find in trail.unproven:
+            if not any(has_joints(f) > has_joints(find) and same_hand(f, find) for f in self.finds[frame]):
+                self._keep(frame, find)
+        trail.unproven.clear()
+
+    def _follow(
+        self, networks: HandNetworks, find: np.ndarray, frames: Iterator[tuple[int, np.ndarray]]
+    ) -> None:
+        """Through `frames`, the first of which is the find's own."""
+        trail = _Trail(Follower(networks, find), [])
+        if all(self._advance(trail, *pair) for pair in itertools.pairwise(frames)):
+            self._prove(trail)
+
+    def scan(self, networks: HandNetworks, piece: range, on_frame: Callable[[], None]) -> None:
+        sweep = search_views(self.size)
+        views, due = itertools.cycle(sweep), float(len(sweep))
+        trails: list[_Trail] = []
+        held: list[tuple[int, np.ndarray]] = []
+        for frame, image in self._forwards(piece):
+            held = [*held[1 - _HELD_FRAMES :], (frame, image)]
+            if frame > piece.start:
+                # Of two that meet, the one that goes first stays.
+                trails.sort(key=lambda t: (not has_joints(t.follower.find), t.follower.doubt_s))
+                clear = sum(bool(has_joints(t.follower.find)) for t in trails)
+                count, trails = len(trails), [t for t in trails if self._advance(t, *held[-2:])]
+                rate = _MISSING_VIEWS_PER_S if len(trails) < 2 else _OTHER_VIEWS_PER_S
+                due += rate * (self.times_s[frame] - self.times_s[frame - 1])
+                if len(trails) < min(count, clear, 2):  # a clear hand vanishes at a cut
+                    due = len(sweep)
+            due = min(due, len(sweep))
+            while due >= 1 and len(trails) < _MAX_HANDS:
+                due -= 1
+                known = [trail.follower.find for trail in trails]
+                for find in new_hands(networks, image, next(views), known):
+                    others = [t for t in trails if not same_hand(t.follower.find, find)]
+                    if not has_joints(find) and len(others) >= 2:
+                        continue
+                    trails = [*others, _Trail(Follower(networks, find), [])]
+                    self._keep(frame, find)
+                    earlier = self._backwards(range(piece.start, held[0][0]))
+                    self._follow(networks, find, itertools.chain(reversed(held), earlier))
+            on_frame()
+        for trail in trails:
+            self._prove(trail)
+
+    def join(self, networks: HandNetworks, first: int) -> None:
+        """Follows on the hands that only one side of the seam before frame `first` has found."""
+        for own, beyond in ((first - 1, first), (first, first - 1)):
+            for find in list(self.finds[own]):
+                if not self._crowded(beyond, find):
+                    onwards = self._forwards(range(own, len(self.finds)))
+                    back = self._backwards(range(own + 1))
+                    self._follow(networks, find, onwards if beyond > own else back)
