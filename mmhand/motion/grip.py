@@ -32,12 +32,12 @@ def grip_evidence(twist: np.ndarray, hand: np.ndarray, fps: float) -> float:
         twist: (T - 1,) radians from `twist_steps`, NaN where unknown.
         hand: (T, 21, 3).
     """
-    known = np.isfinite(twist)
-    if not known.any():
-        return 0.0
     hand = np.asarray(hand, np.float64)
     reach = np.linalg.norm(hand[:, FINGERTIPS] - hand[:, WRIST, None], axis=-1).mean(1)
     reach = reach[:-1] + reach[1:]
+    known = np.isfinite(twist + reach)
+    if not known.any():
+        return 0.0
     speed, opening = (
         (_smooth(x, known, _JITTER_S * fps) - _smooth(x, known, _POSTURE_S * fps))[known]
         for x in (twist, reach / reach[known].mean())

@@ -61,6 +61,13 @@ def fit_steps(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return vectors, one_hand
 
 
+def joints_of(joints: Joints) -> list[int]:
+    if isinstance(joints, str):
+        check_choice("joints", joints, tuple(JOINT_SETS))
+        return list(JOINT_SETS[joints])
+    return list(joints)
+
+
 def twist_steps(
     hand: np.ndarray, *, method: Method = "robust", joints: Joints | None = None
 ) -> np.ndarray:
@@ -68,12 +75,10 @@ def twist_steps(
     check_choice("method", method, ("robust", "paper"))
     if joints is None:
         joints = "fingertips" if method == "paper" else "hand"
-    if isinstance(joints, str):
-        check_choice("joints", joints, tuple(JOINT_SETS))
-        joints = JOINT_SETS[joints]
+    joints = joints_of(joints)
     hand = np.asarray(hand, np.float64)
     whole_hand = len(set(joints)) == 21
-    vectors, known = fit_steps(hand if whole_hand else hand[:, list(joints)])
+    vectors, known = fit_steps(hand if whole_hand else hand[:, joints])
     axis = grasp_axis(hand)
     if method == "paper":
         return np.sign((vectors * axis[:-1]).sum(1)) * np.linalg.norm(vectors, axis=1)

@@ -1,7 +1,7 @@
 """Each hand's motion against time, cut into strokes and grouped into bouts."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -9,8 +9,10 @@ import numpy as np
 from mmhand.media.poses import HANDS, Poses
 from mmhand.motion.buffers import moving_average, wrist_turns
 from mmhand.motion.grip import grip_evidence, swept, swing_steps
-from mmhand.motion.rotation import Joints, accumulate, twist_steps
-from mmhand.motion.swings import swings
+from mmhand.motion.rotation import Joints, accumulate
+from mmhand.motion.skeleton import GRASP_TIPS, palm_length
+from mmhand.motion.swings import strokes
+from mmhand.motion.turning import turn_steps
 
 Motion = Literal["twist", "circle"]
 Direction = Literal["clockwise", "counter-clockwise", "unsure"]
@@ -18,22 +20,27 @@ Direction = Literal["clockwise", "counter-clockwise", "unsure"]
 # A wrist's track often bends by a half turn on its way somewhere; only a full turn is a circle.
 MIN_STROKE_DEG: dict[Motion, float] = {"twist": 60.0, "circle": 360.0}
 _SMOOTHING_S = 0.1
-# A faster twist is an estimator changing its mind about a half-hidden hand.
-_MAX_TWIST_RAD_PER_S = np.radians(900)
-# Slower than this is an estimator's drift, or a change of posture.
-_MIN_STROKES_PER_S = 1 / 3
-# A turn back by less than this share of a stroke does not end one.
-_REVERSAL_SHARE = 1 / 3
 _MAX_PAUSE_S = 1.5
+# Strokes that last longer than this are in slow motion, and their pauses stretch with them.
+_USUAL_STROKE_S: dict[Motion, float] = {"twist": 1.5, "circle": math.inf}
+# A thing that is turned stays where it is, so the fingertips circle it within this many palm
+# lengths. A hand that carries or waves turns too, but about the elbow or the shoulder.
+_MAX_RADIUS_PALMS = 1.4
+# A track that also bends the other way, by more than this share of its turn, only wanders.
+_MAX_WANDER = 0.15
+# A sure twist passes the least stroke by this many times its jitter, so that noise cannot undo it.
+_SURE_JITTERS = 5.0
 # Strokes that mostly cancel, as in ratcheting, do not by themselves say which way the tool went.
 _SURE_NET_SHARE = 0.6
-# Then the grip decides, given this many reversals and standard deviations of evidence.
-_RATCHET_REVERSALS = 2
+# A single turn may have a wind-up and a return, of under these shares of it, if all was seen.
+_MAX_WIND_UP, _MAX_RETURN, _MIN_KNOWN_SHARE = 0.5, 0.9, 0.85
+# With more swings the grip decides, given this many standard deviations of evidence.
+_RATCHET_SWINGS = 3
 _SURE_GRIP = 2.0
 
 
 class HandCurves(NamedTuple):
-    """(T,) cumulative degrees, NaN where the hand was not seen."""
+    """(T,) cumulative degrees; NaN where the hand's joints, or its place, were not seen."""
 
     rotation_deg: np.ndarray
     direction_deg: np.ndarray
@@ -48,7 +55,8 @@ class Stroke(NamedTuple):
 class Bout(NamedTuple):
     """`degrees` is the hand's net turn, positive clockwise, and `swept_degrees` counts both ways.
 
-    `tool_degrees` leaves out the strokes made with a loose grip; it is None if "unsure".
+    `tool_degrees` leaves out a wind-up, a return, and strokes made with a loose grip; it is None
+    if "unsure".
     """
 
     hand: str
@@ -62,79 +70,109 @@ class Bout(NamedTuple):
     tool_degrees: float | None = None
 
 
-def _runs(linked: np.ndarray) -> list[slice]:
-    """The frames of each unbroken run, given (T - 1,) links between neighbours."""
-    edges = np.flatnonzero(np.diff(np.concatenate([[False], linked, [False]])))
-    return [slice(first, last + 1) for first, last in edges.reshape(-1, 2).tolist()]
+def _curve(steps: np.ndarray, fps: float) -> tuple[np.ndarray, list[slice]]:
+    """(T,) smoothed degrees from (T - 1,) radians, and the frames of each run of known steps."""
+    edges = np.flatnonzero(np.diff(np.concatenate([[False], np.isfinite(steps), [False]])))
+    runs = [slice(first, last + 1) for first, last in edges.reshape(-1, 2).tolist()]
+    curve = np.degrees(accumulate(steps))
+    window = max(2 * round((_SMOOTHING_S * fps - 1) / 2) + 1, 1)
+    for run in runs:
+        curve[run] = moving_average(curve[run], window)
+    return curve, runs
 
 
-def _plausible_twist(poses: Poses, hand: int, joints: Joints) -> np.ndarray:
-    steps = twist_steps(poses.keypoints_3d[:, hand], joints=joints)
-    steps[
-        np.abs(steps) > np.maximum(np.diff(poses.timestamps_s), 1 / 30) * _MAX_TWIST_RAD_PER_S
-    ] = np.nan
-    return steps
+def _is_a_turn(motion: Motion, curve: np.ndarray, pixels: np.ndarray) -> bool:
+    """Whether a stroke of the curve, with these (T, 21, 2) joints, is more than a hand on its way."""
+    degrees = abs(curve[-1] - curve[0])
+    if motion == "circle":
+        return bool(np.abs(np.diff(curve)).sum() <= (1 + 2 * _MAX_WANDER) * degrees)
+    tips = pixels[np.isfinite(pixels[:, 0, 0])][:, GRASP_TIPS]
+    if not len(tips):
+        return True
+    chord = 2 * math.sin(math.radians(min(degrees, 180)) / 2)
+    radius = np.linalg.norm(tips[-1] - tips[0], axis=-1).mean() / chord
+    return bool(radius <= _MAX_RADIUS_PALMS * palm_length(pixels))
 
 
-def _curves(poses: Poses, hand: int, steps: np.ndarray) -> tuple[HandCurves, list[slice]]:
-    curves = HandCurves(
-        np.degrees(accumulate(steps)), np.degrees(wrist_turns(poses, hand).cumsum())
-    )
-    window, runs = 2 * round((_SMOOTHING_S * poses.fps - 1) / 2) + 1, _runs(np.isfinite(steps))
-    for curve in curves:
-        for run in runs:
-            curve[run] = moving_average(curve[run], max(window, 1))
-        curve[~poses.seen[:, hand]] = np.nan
-    return curves, runs
+def _find_strokes(
+    poses: Poses, hand: int, motion: Motion, curve: np.ndarray, runs: list[slice], least: float
+) -> Iterator[Stroke]:
+    for run in runs:
+        times, own, pixels = poses.timestamps_s[run], curve[run], poses.keypoints_2d[run, hand]
+        for first, last in strokes(times, own, least):
+            if _is_a_turn(motion, own[first : last + 1], pixels[first : last + 1]):
+                yield Stroke(float(times[first]), float(times[last]), float(own[last] - own[first]))
 
 
-def find_strokes(times_s: np.ndarray, degrees: np.ndarray, min_degrees: float) -> Iterator[Stroke]:
-    """The one-way turns of at least `min_degrees` in an unbroken curve."""
-    for first, last in swings(degrees.tolist(), _REVERSAL_SHARE * min_degrees):
-        times, curve = times_s[first : last + 1], degrees[first : last + 1]
-        progress = np.abs(curve - curve[0])
-        # A stroke is each stretch that gains on the slowest allowed pace: rests are left out.
-        lead = progress - _MIN_STROKES_PER_S * min_degrees * (times - times[0])
-        for start, end in swings(lead.tolist(), _REVERSAL_SHARE * min_degrees):
-            if lead[end] > lead[start] and progress[end] - progress[start] >= min_degrees:
-                yield Stroke(
-                    float(times[start]), float(times[end]), float(curve[end] - curve[start])
-                )
+def _slowness(motion: Motion, *found: Stroke) -> float:
+    """1 in real time, and more in slow motion."""
+    return max(min(s.end_s - s.start_s for s in found) / _USUAL_STROKE_S[motion], 1)
 
 
-def _bout(hand: str, motion: Motion, strokes: list[Stroke]) -> Bout:
-    net, both_ways = sum(s.degrees for s in strokes), sum(abs(s.degrees) for s in strokes)
-    bout = Bout(
-        hand, motion, strokes[0].start_s, strokes[-1].end_s, len(strokes), net, both_ways, "unsure"
-    )
-    if abs(net) < _SURE_NET_SHARE * both_ways:
-        return bout
-    return _with_tool_turn(bout, net)
+def _grouped(motion: Motion, found: Iterable[Stroke]) -> list[list[Stroke]]:
+    groups: list[list[Stroke]] = []
+    for stroke in found:
+        last = groups[-1][-1] if groups else None
+        if not last or stroke.start_s - last.end_s > _MAX_PAUSE_S * _slowness(motion, last, stroke):
+            groups.append([])
+        groups[-1].append(stroke)
+    return groups
 
 
-def _with_tool_turn(bout: Bout, degrees: float) -> Bout:
-    direction: Direction = "clockwise" if degrees > 0 else "counter-clockwise"
-    return bout._replace(direction=direction, tool_degrees=degrees)
+def _single_turn(swings: np.ndarray) -> float | None:
+    """The largest of these signed swings, if the others can be its wind-up and its return."""
+    if not 0 < len(swings) <= _RATCHET_SWINGS:
+        return None
+    main = np.abs(swings).argmax()
+    against = -swings / swings[main]
+    single = (against[:main] < _MAX_WIND_UP).all() and (against[main:] < _MAX_RETURN).all()
+    return float(swings[main]) if single else None
 
 
-def _judged_by_grip(bout: Bout, poses: Poses, hand: int, twist: np.ndarray) -> Bout:
-    """A ratcheted twist gets the direction in which the grip was tighter, if that is clear.
+def _tool_turn(
+    group: list[Stroke], poses: Poses, hand: int, twist: np.ndarray, least: float
+) -> float | None:
+    """The degrees that these twists turned the thing by; None if its direction is in doubt.
 
     It looks at smaller swings and further around than the strokes: where gaps have broken all
     strokes but one, that one may be the way back.
     """
-    span_s = bout.start_s - _MAX_PAUSE_S, bout.end_s + _MAX_PAUSE_S
+    slowness = _slowness("twist", *group)
+    span_s = group[0].start_s - _MAX_PAUSE_S * slowness, group[-1].end_s + _MAX_PAUSE_S * slowness
     first, stop = np.searchsorted(poses.timestamps_s, span_s)
-    twist, joints = twist[first : stop - 1], poses.keypoints_3d[first:stop, hand]
-    steps, way = swing_steps(twist, poses.fps)
-    forth, back = swept(steps, way)
-    if (forth - back) * np.sign(bout.degrees) >= _SURE_NET_SHARE * (forth + back):
-        return bout
-    evidence = grip_evidence(twist, joints, poses.fps)
-    reversals = np.count_nonzero(np.diff(way[way != 0]))
-    if abs(evidence) < _SURE_GRIP or reversals < _RATCHET_REVERSALS:
-        return bout._replace(direction="unsure", tool_degrees=None)
-    return _with_tool_turn(bout, math.degrees(forth if evidence > 0 else -back))
+    twist, fps = twist[first : stop - 1], poses.fps * slowness
+    steps, way = swing_steps(twist, fps)
+    forth, back = np.degrees(swept(steps, way)).tolist()
+    swings = np.degrees(np.add.reduceat(steps * np.abs(way), np.flatnonzero(np.diff(way, prepend=2))))
+    swings = swings[swings != 0]
+    changes = np.abs(np.diff(twist[np.isfinite(twist)]))
+    sure = least + _SURE_JITTERS * math.degrees(changes.sum() / max(len(changes), 1))
+
+    net = sum(stroke.degrees for stroke in group)
+    if (forth - back) * np.sign(net) >= _SURE_NET_SHARE * (forth + back):
+        return net if abs(net) >= sure else None
+    if (turn := _single_turn(swings)) and np.isfinite(twist).mean() >= _MIN_KNOWN_SHARE:
+        own = sum(stroke.degrees for stroke in group if stroke.degrees * turn > 0)
+        if abs(own) >= sure:
+            return own
+    evidence = grip_evidence(twist, poses.keypoints_3d[first:stop, hand], fps)
+    if abs(evidence) >= _SURE_GRIP and np.count_nonzero(np.diff(swings > 0)) >= _RATCHET_SWINGS - 1:
+        return forth if evidence > 0 else -back
+    return None
+
+
+def _circled(group: list[Stroke]) -> float | None:
+    net, both_ways = sum(s.degrees for s in group), sum(abs(s.degrees) for s in group)
+    return net if abs(net) >= _SURE_NET_SHARE * both_ways else None
+
+
+def _bout(hand: str, motion: Motion, group: list[Stroke], tool_degrees: float | None) -> Bout:
+    net, both_ways = sum(s.degrees for s in group), sum(abs(s.degrees) for s in group)
+    direction: Direction = "unsure"
+    if tool_degrees is not None:
+        direction = "clockwise" if tool_degrees > 0 else "counter-clockwise"
+    span_s = group[0].start_s, group[-1].end_s
+    return Bout(hand, motion, *span_s, len(group), net, both_ways, direction, tool_degrees)
 
 
 def analyse_motion(
@@ -142,23 +180,23 @@ def analyse_motion(
 ) -> tuple[dict[str, HandCurves], list[Bout]]:
     """Both hands' curves, and their bouts in order of time.
 
-    No stroke spans a frame in which the hand was not seen. The palm is fitted by default,
+    A twist needs clear joints, and a circle only the hand's place. The palm is fitted by default,
     because fingers that only bend would otherwise seem to twist.
     """
     curves, bouts = {}, []
-    thresholds = {**MIN_STROKE_DEG, "twist": min_twist_deg}
     for index, hand in enumerate(HANDS):
-        steps = _plausible_twist(poses, index, joints)
-        curves[hand], runs = _curves(poses, index, steps)
-        for motion, curve in zip(MIN_STROKE_DEG, curves[hand]):
-            groups: list[list[Stroke]] = []
-            for run in runs:
-                for stroke in find_strokes(poses.timestamps_s[run], curve[run], thresholds[motion]):
-                    if not groups or stroke.start_s - groups[-1][-1].end_s > _MAX_PAUSE_S:
-                        groups.append([])
-                    groups[-1].append(stroke)
-            for bout in (_bout(hand, motion, strokes) for strokes in groups):
-                bouts.append(
-                    _judged_by_grip(bout, poses, index, steps) if motion == "twist" else bout
-                )
+        twist, seen = turn_steps(poses, index, joints), poses.seen[:, index]
+        rotation, runs = _curve(twist, poses.fps)
+        twists = _find_strokes(poses, index, "twist", rotation, runs, min_twist_deg)
+        for group in _grouped("twist", twists):
+            turned = _tool_turn(group, poses, index, twist, min_twist_deg)
+            bouts.append(_bout(hand, "twist", group, turned))
+
+        bends = np.where(seen[:-1] & seen[1:], wrist_turns(poses, index)[1:], np.nan)
+        direction, runs = _curve(bends, poses.fps)
+        circles = _find_strokes(poses, index, "circle", direction, runs, MIN_STROKE_DEG["circle"])
+        bouts += [_bout(hand, "circle", g, _circled(g)) for g in _grouped("circle", circles)]
+
+        rotation[~poses.clear[:, index]] = direction[~seen] = np.nan
+        curves[hand] = HandCurves(rotation, direction)
     return curves, sorted(bouts, key=lambda bout: bout.start_s)

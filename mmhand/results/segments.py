@@ -33,7 +33,8 @@ def bout_segment(bout: Bout) -> Segment:
     elif bout.tool_degrees == bout.degrees:
         label = f"{bout.motion}, {bout.direction}: {abs(bout.degrees):.0f}° {strokes}"
     else:
-        label = f"ratchet, {bout.direction}: the tool turned {abs(bout.tool_degrees):.0f}°"
+        kind = "ratchet" if bout.strokes > 2 else bout.motion  # else with a wind-up or a return
+        label = f"{kind}, {bout.direction}: the tool turned {abs(bout.tool_degrees):.0f}°"
     return Segment("motion", bout.hand, bout.start_s, bout.end_s, label)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from mmhand.errors import InputError
 from mmhand.media.poses import HANDS, Poses
 from mmhand.media.video import Size
-from mmhand.tracking.finds import new_find, same_hand
+from mmhand.tracking.finds import new_find, repeats
 from mmhand.tracking.pair import working_pair
 from mmhand.tracking.sides import chirality
 
@@ -97,7 +97,7 @@ def _distinct(hands: list[np.ndarray]) -> list[np.ndarray]:
     kept: list[np.ndarray] = []
     for hand in sorted(hands, key=lambda hand: -float(hand["score"])):
         whole = np.isfinite(hand["metres"]).all() and np.isfinite(hand["pixels"]).all()
-        if whole and hand["metres"].any() and not any(same_hand(hand, other) for other in kept):
+        if whole and hand["metres"].any() and not any(repeats(hand, other) for other in kept):
             kept.append(hand)
     return kept
 

@@ -10,6 +10,9 @@ FIND = np.dtype(
 _SAME_JOINTS = 0.2
 # Guessed joints say no more than where the middle of the hand is.
 _SAME_PLACE = 0.4
+# A finger or a knuckle can pass for a whole hand, at under this share of the true one's size.
+PART_SIZE = 0.55
+_PART_PLACE = 0.7
 
 
 def new_find(metres: np.ndarray, pixels: np.ndarray, p_right: float, score: float) -> np.ndarray:
@@ -41,8 +44,22 @@ def centre_distance(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return np.linalg.norm((first - second).mean(-2), axis=-1) / np.maximum(size, 1e-9)
 
 
-def same_hand(first: np.ndarray, second: np.ndarray) -> bool:
+def _same_hand(first: np.ndarray, second: np.ndarray) -> bool:
     """Of two finds in one frame. Two hands that lie on each other differ in their joints."""
     if has_joints(first) and has_joints(second):
         return bool(distance(first["pixels"], second["pixels"]) < _SAME_JOINTS)
     return bool(centre_distance(first["pixels"], second["pixels"]) < _SAME_PLACE)
+
+
+def _is_part_of(find: np.ndarray, other: np.ndarray) -> bool:
+    own, others = find["pixels"], other["pixels"]
+    small = has_joints(other) and hand_size(own) < PART_SIZE * hand_size(others)
+    return bool(small and centre_distance(own, others) < _PART_PLACE)
+
+
+def repeats(find: np.ndarray, other: np.ndarray) -> bool:
+    """Whether `find` adds nothing to `other`: it is that hand and no clearer, or a part of it."""
+    if _is_part_of(other, find):
+        return False
+    no_clearer = has_joints(other) >= has_joints(find)
+    return _is_part_of(find, other) or bool(no_clearer and _same_hand(find, other))

@@ -48,7 +48,7 @@ class Follower:
             return self._seen(find)
         # Poor joints drift and shrink when each crop comes from the last, so only sure ones may.
         promising = find["score"] >= (FAINT if has_joints(self.find) else SURE)
-        if promising and (sure := settled(self._networks, image, find)) is not None:
+        if promising and (sure := settled(self._networks, image, find, view)) is not None:
             return self._seen(sure)
 
         self.find = place_only(find, expected)

@@ -6,12 +6,14 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from mmhand.tracking.finds import FIND, centre_distance, distance
+from mmhand.tracking.finds import FIND, centre_distance, distance, hand_size
 
 # Beyond this gap, a hand's last place says nothing about who it is now.
 _MEMORY_S = 0.5
 # A hand may move this far between frames, in hand sizes, and further in a gap.
 _REACH, _REACH_PER_S = 0.6, 3.0
+# A fist that opens grows less than this.
+_MAX_GROWTH = 2.2
 
 
 class Track(NamedTuple):
@@ -37,6 +39,8 @@ def link(finds: Sequence[Sequence[np.ndarray]], times_s: np.ndarray) -> list[Tra
             gaps_s = times_s[frame] - times_s[[track[-1][0] for track in recent], None]
             reach = _REACH + _REACH_PER_S * np.minimum(gaps_s, _MEMORY_S / 2)
             near = centre_distance(last, now) < reach
+            growth = hand_size(now) / np.maximum(hand_size(last), 1e-9)
+            near &= (growth > 1 / _MAX_GROWTH) & (growth < _MAX_GROWTH)
             # A track that was just seen has the first claim.
             cost = np.where(near, distance(last, now) + gaps_s, 3)
             matches = {h: recent[t] for t, h in zip(*linear_sum_assignment(cost)) if near[t, h]}

@@ -143,3 +143,7 @@ class HandNetworks:
         metres[:, :2] = metres[:, :2] @ view.turn.T
         pixels = mapped(pixels.reshape(21, 3)[:, :2], view.matrix(_HAND_PX))
         return new_find(metres, pixels, p_right[0], presence[0])
+
+    def p_right_in_mirror(self, image: np.ndarray, view: View) -> float:
+        """A second opinion that the hand in this view is a right one, from its mirror image."""
+        return 1 - float(self._joints(view.crop(image, _HAND_PX)[:, ::-1])[2][0])

@@ -7,14 +7,14 @@ import numpy as np
 
 from mmhand.media.poses import Poses
 from mmhand.media.video import frame_rate
-from mmhand.tracking.finds import FIND, centre_distance, distance, hand_size, has_joints
+from mmhand.tracking.finds import FIND, centre_distance, distance, has_joints
 from mmhand.tracking.linking import Track, link
 from mmhand.tracking.sides import decide_sides, one_hand_each
 
 # A track whose joints are never clear is a hand only if it lasts, and keeps looking like one.
 _MIN_UNCLEAR_S, _MIN_UNCLEAR_SCORE = 0.5, 0.35
-# A knuckle or a tool can pass for a whole hand, for a moment and at a fraction of the size.
-_MIN_OTHER_S, _MIN_SIZE_SHARE = 0.7, 0.55
+# A tool or a face can pass for a hand for a moment, which is not worth a word.
+_MIN_OTHER_S = 0.7
 # Over this time, real movement stands out from jitter.
 _WORK_LAG_S = 0.3
 # A second in view is worth 1; moving a hand's length in it, and lying by the other hand, add these.
@@ -27,36 +27,11 @@ def _lasts(frames: int, seconds: float, times_s: np.ndarray, fps: float) -> bool
     return frames >= min(seconds * fps, len(times_s) / 2)
 
 
-def _real(tracks: list[Track], times_s: np.ndarray, fps: float) -> list[Track]:
-    """Leaves out what only looks like a hand: a faint track, or a small one on a larger hand."""
-    tracks = [
-        track
-        for track in tracks
-        if has_joints(track.finds).any()
-        or (
-            _lasts(len(track.frames), _MIN_UNCLEAR_S, times_s, fps)
-            and track.finds["score"].mean() >= _MIN_UNCLEAR_SCORE
-        )
-    ]
-    in_frame: list[list[tuple[float, float, float]]] = [[] for _ in times_s]
-    discs = [
-        np.column_stack([t.finds["pixels"].mean(1), hand_size(t.finds["pixels"])]) for t in tracks
-    ]
-    for track, own in zip(tracks, discs):
-        for frame, (x, y, size) in zip(track.frames.tolist(), own.tolist()):
-            in_frame[frame].append((x, y, size))
-
-    def is_a_part(frame: int, x: float, y: float, size: float) -> bool:
-        return any(
-            size < _MIN_SIZE_SHARE * large and (x - u) ** 2 + (y - v) ** 2 < (0.7 * large) ** 2
-            for u, v, large in in_frame[frame]
-        )
-
-    return [
-        track
-        for track, own in zip(tracks, discs)
-        if np.mean([is_a_part(f, *d) for f, d in zip(track.frames.tolist(), own.tolist())]) < 0.7
-    ]
+def _is_a_hand(track: Track, times_s: np.ndarray, fps: float) -> bool:
+    if has_joints(track.finds).any():
+        return True
+    steady = track.finds["score"].mean() >= _MIN_UNCLEAR_SCORE
+    return bool(steady) and _lasts(len(track.frames), _MIN_UNCLEAR_S, times_s, fps)
 
 
 def _worth(track: Track, fps: float, partner_px: np.ndarray) -> np.ndarray:
@@ -108,7 +83,7 @@ def working_pair(
     """`finds` lists each frame's hands. No hand changes its side to fill an empty one."""
     frames, fps = len(times_s), frame_rate(times_s)
     linked = [part for track in link(finds, times_s) for part in one_hand_each(track, fps)]
-    tracks = _real(linked, times_s, fps)
+    tracks = [track for track in linked if _is_a_hand(track, times_s, fps)]
     sides = decide_sides(tracks, frames, fps)
 
     pair = np.zeros((frames, 2), FIND)

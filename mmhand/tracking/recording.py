@@ -9,10 +9,10 @@ import cv2
 import numpy as np
 
 from mmhand.media.video import Video, fitted_size
-from mmhand.tracking.finds import centre_distance, has_joints, same_hand
+from mmhand.tracking.finds import centre_distance, has_joints, repeats
 from mmhand.tracking.follow import Follower
-from mmhand.tracking.networks import HandNetworks
-from mmhand.tracking.search import new_hands, search_views
+from mmhand.tracking.networks import HandNetworks, View
+from mmhand.tracking.search import Sweep, new_hands
 
 # The landmark network sees each hand at 224 px, so larger frames only cost time.
 _MAX_SIDE = 1280
@@ -22,6 +22,8 @@ _MAX_DECODED_SIDE = 1920
 _HELD_FRAMES = 40
 # Views searched in a second of video: with a hand missing, and else, for other people's hands.
 _MISSING_VIEWS_PER_S, _OTHER_VIEWS_PER_S = 20.0, 3.0
+# When frames lie so far apart that this many are due, each gets one whole sweep.
+_MAX_DUE = 15
 _MAX_HANDS = 8
 
 
@@ -57,7 +59,8 @@ class Recording:
             yield from reversed([*self._forwards(range(max(stop - _HELD_FRAMES, frames.start), stop))])
 
     def _keep(self, frame: int, find: np.ndarray) -> None:
-        self.finds[frame] = [*(f for f in self.finds[frame] if not same_hand(f, find)), find]
+        if not any(repeats(find, other) for other in self.finds[frame]):
+            self.finds[frame] = [*(f for f in self.finds[frame] if not repeats(f, find)), find]
 
     def _advance(
         self, trail: _Trail, last: tuple[int, np.ndarray], now: tuple[int, np.ndarray]
@@ -68,7 +71,7 @@ class Recording:
             return False
         find = follower.find
         for other in self.finds[frame]:
-            if has_joints(other) >= has_joints(find) and same_hand(find, other):
+            if repeats(find, other):
                 # Two signs of one hand bear out what lies between, unless it had strayed there.
                 if not follower.doubt_s and not self._crowded(last[0], other):
                     self._prove(trail)
@@ -83,8 +86,7 @@ class Recording:
 
     def _prove(self, trail: _Trail) -> None:
         for frame, find in trail.unproven:
-            if not any(has_joints(f) > has_joints(find) and same_hand(f, find) for f in self.finds[frame]):
-                self._keep(frame, find)
+            self._keep(frame, find)
         trail.unproven.clear()
 
     def _follow(
@@ -96,33 +98,43 @@ class Recording:
             self._prove(trail)
 
     def scan(self, networks: HandNetworks, piece: range, on_frame: Callable[[], None]) -> None:
-        sweep = search_views(self.size)
-        views, due = itertools.cycle(sweep), float(len(sweep))
+        sweep, due = Sweep(self.size), 0.0
         trails: list[_Trail] = []
         held: list[tuple[int, np.ndarray]] = []
-        for frame, image in self._forwards(piece):
-            held = [*held[1 - _HELD_FRAMES :], (frame, image)]
-            if frame > piece.start:
-                # Of two that meet, the one that goes first stays.
-                trails.sort(key=lambda t: (not has_joints(t.follower.find), t.follower.doubt_s))
-                clear = sum(bool(has_joints(t.follower.find)) for t in trails)
-                count, trails = len(trails), [t for t in trails if self._advance(t, *held[-2:])]
-                rate = _MISSING_VIEWS_PER_S if len(trails) < 2 else _OTHER_VIEWS_PER_S
-                due += rate * (self.times_s[frame] - self.times_s[frame - 1])
-                if len(trails) < min(count, clear, 2):  # a clear hand vanishes at a cut
-                    due = len(sweep)
-            due = min(due, len(sweep))
-            while due >= 1 and len(trails) < _MAX_HANDS:
-                due -= 1
-                known = [trail.follower.find for trail in trails]
-                for find in new_hands(networks, image, next(views), known):
-                    others = [t for t in trails if not same_hand(t.follower.find, find)]
-                    if not has_joints(find) and len(others) >= 2:
-                        continue
-                    trails = [*others, _Trail(Follower(networks, find), [])]
+
+        def clear() -> int:
+            return sum(bool(has_joints(trail.follower.find)) for trail in trails)
+
+        def search(view: View) -> None:
+            frame, image = held[-1]
+            for find in new_hands(networks, image, view, [trail.follower.find for trail in trails]):
+                others = [trail for trail in trails if not repeats(trail.follower.find, find)]
+                # Much looks like a fist, so only a missing hand is taken on without its joints.
+                if len(others) < (_MAX_HANDS if has_joints(find) else 2):
+                    trails[:] = [*others, _Trail(Follower(networks, find), [])]
                     self._keep(frame, find)
                     earlier = self._backwards(range(piece.start, held[0][0]))
                     self._follow(networks, find, itertools.chain(reversed(held), earlier))
+
+        for frame, image in self._forwards(piece):
+            held[:] = [*held[1 - _HELD_FRAMES :], (frame, image)]
+            # Of two that meet, the one that goes first stays.
+            trails.sort(key=lambda trail: (not has_joints(trail.follower.find), trail.follower.doubt_s))
+            were_clear = clear()
+            trails[:] = [trail for trail in trails if self._advance(trail, *held[-2:])]
+            missing = len(trails) < 2
+            seconds = self.times_s[frame] - self.times_s[max(frame - 1, 0)]
+            due += seconds * (_MISSING_VIEWS_PER_S if missing else _OTHER_VIEWS_PER_S)
+            # A clear hand vanishes only at a cut, or in a fast move: it is likely still in view.
+            if frame == piece.start or (missing and len(trails) < were_clear) or due > _MAX_DUE:
+                for view in sweep.wide():
+                    search(view)
+                for view in itertools.takewhile(lambda _: len(trails) < 2, sweep.close()):
+                    search(view)
+                due = 0.0
+            while due >= 1:
+                search(sweep.next_view())
+                due -= 1
             on_frame()
         for trail in trails:
             self._prove(trail)

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from mmhand.tracking.finds import distance, has_joints, place_only, same_hand
+from mmhand.tracking.finds import PART_SIZE, distance, has_joints, place_only, repeats
 from mmhand.tracking.networks import HandNetworks, Palm, View, view_of_hand
 
 # The landmark network gives a clear hand 0.95 and more, and a fist that it guesses at 0.4 to 0.8.
@@ -17,28 +17,45 @@ FAINT = 0.3
 _STEADY = 0.08
 _MIN_PALM, SURE_PALM = 0.2, 0.7
 _PALMS_PER_VIEW = 4
-_TILE_SHARE = 0.55
 
 
-def search_views(size: tuple[int, int]) -> list[View]:
-    """One sweep of a picture. The palm network misses a hand at one angle or scale, not at all.
-
-    The whole picture comes round most often, since hands that work near the camera show in it.
-    """
-    width, height = size
-    side = _TILE_SHARE * max(size)
+def _tiles(size: tuple[int, int], share: float, per_side: float) -> list[View]:
+    """Squares of this share of the picture's longer side, about `per_side` to each one's length."""
+    side = share * max(size)
 
     def centres(length: int) -> list[float]:
-        count = math.ceil(max(length - side, 0) / side * 2.2) + 1
-        return np.linspace(side / 2, length - side / 2, count).tolist() if count > 1 else [length / 2]
+        count = math.ceil(max(length - side, 0) / side * per_side) + 1
+        return (length / 2 + np.linspace(-0.5, 0.5, count) * max(length - side, 0)).tolist()
 
-    tiles = list(itertools.product(centres(width), centres(height)))
-    views = []
-    for index, (x, y) in enumerate(tiles * 2):
-        if index % 3 == 0:
-            views.append(View(width / 2, height / 2, max(size), index // 3 * math.pi / 2))
-        views.append(View(x, y, side, (index % len(tiles) + 2 * (index // len(tiles))) * math.pi / 2))
-    return views
+    return [View(x, y, side) for x, y in itertools.product(*map(centres, size))]
+
+
+def _turning(views: list[View]) -> Iterator[View]:
+    """Round and round, each at another angle than its neighbour, and than the last time."""
+    for quarters in itertools.cycle((0, 2, 1, 3)):
+        for index, view in enumerate(views):
+            yield view._replace(angle=(quarters + index) * math.pi / 2)
+
+
+class Sweep:
+    """The views to search in turn. The palm network misses a hand at one angle or scale, not all."""
+
+    def __init__(self, size: tuple[int, int]) -> None:
+        halves, thirds = _tiles(size, 0.55, 2.2), _tiles(size, 0.33, 1.6)
+        self._scales = [_turning(views) for views in (_tiles(size, 1, 0), halves, thirds)]
+        self._turns = itertools.cycle((0, 1, 2, 1))
+        self._wide, self._close = [0] * 4 + [1] * 2 * len(halves), [2] * len(thirds)
+
+    def next_view(self) -> View:
+        return next(self._scales[next(self._turns)])
+
+    def wide(self) -> Iterator[View]:
+        """Views that cover the picture for hands that are near the camera."""
+        return (next(self._scales[scale]) for scale in self._wide)
+
+    def close(self) -> Iterator[View]:
+        """Views that cover it for small ones."""
+        return (next(self._scales[scale]) for scale in self._close)
 
 
 def fitted(pixels: np.ndarray, view: View) -> np.ndarray:
@@ -48,12 +65,13 @@ def fitted(pixels: np.ndarray, view: View) -> np.ndarray:
     return upright @ view.turn.T + (view.x, view.y)
 
 
-def settled(networks: HandNetworks, image: np.ndarray, find: np.ndarray) -> np.ndarray | None:
-    """The find after cropping by its own joints, if it is then sure and its joints stay put."""
+def settled(networks: HandNetworks, image: np.ndarray, find: np.ndarray, view: View) -> np.ndarray | None:
+    """The find in `view`, cropped again by its own joints, if it is then sure and they stay put."""
     for _ in range(3):
-        if find["score"] < FAINT:
+        own = view_of_hand(find["pixels"])
+        if find["score"] < FAINT or own.side < PART_SIZE * view.side:
             break
-        before, find = find, networks.hand(image, view_of_hand(find["pixels"]))
+        before, find = find, networks.hand(image, own)
         if find["score"] < SURE and find["score"] <= before["score"]:
             break
         if find["score"] >= SURE and distance(before["pixels"], find["pixels"]) < _STEADY:
@@ -64,8 +82,13 @@ def settled(networks: HandNetworks, image: np.ndarray, find: np.ndarray) -> np.n
 def hand_at(networks: HandNetworks, image: np.ndarray, palm: Palm) -> np.ndarray | None:
     """The hand of this palm: with its joints, or its place alone if only the palm is sure."""
     first = networks.hand(image, palm.view)
-    if (sure := settled(networks, image, first)) is not None:
-        return sure
+    if (sure := settled(networks, image, first, palm.view)) is not None:
+        # One look at a gloved or closed hand may be sure of the wrong side, with joints to match.
+        again = networks.p_right_in_mirror(image, view_of_hand(sure["pixels"]))
+        if (again > 0.5) == (sure["p_right"] > 0.5):
+            return sure
+        sure["p_right"] = (sure["p_right"] + again) / 2
+        return place_only(sure, sure["pixels"])
     if palm.score >= SURE_PALM and first["score"] >= FAINT:
         return place_only(first, fitted(first["pixels"], palm.view))
     return None
@@ -84,7 +107,7 @@ def new_hands(
     palms = networks.palms(image, view, _MIN_PALM)
     unknown = (palm for palm in palms if not any(is_palm_of(palm, find) for find in clear))
     for palm in itertools.islice(unknown, _PALMS_PER_VIEW):
-        if (find := hand_at(networks, image, palm)) is not None and not any(
-            same_hand(find, other) for other in (clear if has_joints(find) else known)
-        ):
+        find = hand_at(networks, image, palm)
+        if find is not None and not any(repeats(find, other) for other in known):
+            known = [*known, find]
             yield find

@@ -13,8 +13,8 @@ _SUREST = 0.98
 _GUESS_WEIGHT = 0.05
 # An estimator's errors last about this long, so a shorter track is worth less than one opinion.
 _OPINION_S = 0.2
-# Beside a left hand there is mostly a right one. A clear view, at up to 3.9, outweighs this.
-_PARTNER_LOG_ODDS = 1.5
+# Beside a left hand there is mostly a right one. This counts only as far as a track is in doubt.
+_PARTNER_LOG_ODDS = 2.5
 # A track may pass to another hand where its joints jump, by this many hand sizes, or are poor.
 _BREAK = 0.25
 _OTHER_HAND_S = 1.0
@@ -57,14 +57,15 @@ def one_hand_each(track: Track, fps: float) -> Iterator[Track]:
 
 def decide_sides(tracks: list[Track], frames: int, fps: float) -> list[int]:
     """0 for each left hand and 1 for each right. Only an unclear one goes by its neighbours."""
-    opinions = []
+    opinions, doubts = [], []
     for log_odds, weights in map(_votes, tracks):
-        doubt = min(_OPINION_S * fps, 0.2 * frames) + np.sum(weights < 1) * _GUESS_WEIGHT
+        doubt = min(_OPINION_S * fps, frames) + np.sum(weights < 1) * _GUESS_WEIGHT
         opinions.append(float(log_odds @ weights / (weights.sum() + doubt)))
+        doubts.append(doubt / (weights.sum() + doubt))
     sides, surplus_of_left = [0] * len(tracks), np.zeros(frames)
     for index in np.argsort(-np.abs(opinions), kind="stable"):
         own = tracks[index].frames
-        partner = _PARTNER_LOG_ODDS * np.sign(surplus_of_left[own]).mean()
+        partner = _PARTNER_LOG_ODDS * doubts[index] * np.sign(surplus_of_left[own]).mean()
         sides[index] = int(opinions[index] + partner >= 0)
         surplus_of_left[own] += 1 - 2 * sides[index]
     return sides
