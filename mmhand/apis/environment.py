@@ -21,7 +21,8 @@ def describe_environment() -> list[str]:
         f"Python {platform.python_version()} on {platform.platform()}",
     ]
     installed = {
-        str(each.metadata["Name"]).lower().replace("_", "-"): each.version for each in metadata.distributions()
+        str(each.metadata["Name"]).lower().replace("_", "-"): each.version
+        for each in metadata.distributions()
     }
     lines += [f"{name} {installed.get(name, 'is not installed')}" for name in _PACKAGES.split()]
     # A repair is made when its module is imported.

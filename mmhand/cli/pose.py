@@ -53,7 +53,9 @@ def _report(path: Path, poses: "Poses", note: str = "") -> None:
     print(printable(f"{path}: {seen}{note}"), flush=True)
 
 
-def _finished(path: Path, video: "Video", args: argparse.Namespace, outputs: "Outputs") -> "Poses | None":
+def _finished(
+    path: Path, video: "Video", args: argparse.Namespace, outputs: "Outputs"
+) -> "Poses | None":
     """The poses at `path` if they need no more work. None only if new ones may take their place."""
     from mmhand.media.pose_jobs import why_unfinished
     from mmhand.media.pose_sources import is_own_estimate, not_its_poses
@@ -120,7 +122,9 @@ def _import(jobs: Sequence["PoseJob"], args: argparse.Namespace, outputs: "Outpu
     video, frames = open_video(job.video, folder_fps=job.folder_fps), read_json(Path(source))
     times = video.timestamps_s[frames_at_rate(video.timestamps_s, args.fps)]
     try:
-        poses = import_poses(estimator.lower(), frames, times, video.size).with_mirrored(args.mirrored)
+        poses = import_poses(estimator.lower(), frames, times, video.size).with_mirrored(
+            args.mirrored
+        )
     except InputError as error:
         raise InputError(f"{source}: {error}") from None
     with outputs.file(job.poses) as partial:

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
 from mmhand.motion.skeleton import FINGERTIPS, WRIST
-from mmhand.motion.swings import swings
+from mmhand.motion.swings import MIN_SWING_RAD, swings
 
 # Strokes lie between these time scales: faster is jitter, and slower is a change of posture.
 _JITTER_S, _POSTURE_S = 0.07, 0.7
@@ -12,7 +12,6 @@ _JITTER_S, _POSTURE_S = 0.07, 0.7
 _SAMPLES_PER_S = 4.0
 # Fingers that move less than this share of their reach have not let go.
 _MIN_OPENING = 0.005
-_MIN_SWING_RAD = np.radians(25)
 
 
 def _smooth(values: np.ndarray, known: np.ndarray, frames: float) -> np.ndarray:
@@ -53,7 +52,7 @@ def swing_steps(twist: np.ndarray, fps: float) -> tuple[np.ndarray, np.ndarray]:
     steps = _smooth(twist, known, _JITTER_S * fps) * known
     way = np.zeros(len(steps))
     curve = [0.0, *steps.cumsum().tolist()]
-    for first, last in swings(curve, _MIN_SWING_RAD):
+    for first, last in swings(curve, MIN_SWING_RAD):
         way[first:last] = np.sign(curve[last] - curve[first])
     return steps, way
 

@@ -15,7 +15,7 @@ from mmhand.motion.skeleton import (
     joint_travel,
 )
 
-Joints = Literal["hand", "palm", "fingertips"] | Sequence[int]
+Joints = Literal["hand", "knuckles", "palm", "fingertips"] | Sequence[int]
 Dominant = Literal["sequence", "frame", "left", "right"]
 
 # Points whose second axis is under this share of their first (as variances) lie on a line.

@@ -12,7 +12,14 @@ PALM = (0, 5, 9, 13, 17)
 GRASP_TIPS = (4, 8, 12)
 PALM_CORNERS = (0, 5, 17)
 FINGERTIPS = (4, 8, 12, 16, 20)
-JOINT_SETS = {"hand": tuple(range(21)), "palm": PALM, "fingertips": GRASP_TIPS}
+# The palm and the first bone of each finger.
+KNUCKLES = (0, 1, 2, 5, 6, 9, 10, 13, 14, 17, 18)
+JOINT_SETS = {
+    "hand": tuple(range(21)),
+    "knuckles": KNUCKLES,
+    "palm": PALM,
+    "fingertips": GRASP_TIPS,
+}
 BONES = tuple((WRIST if joint % 4 == 1 else joint - 1, joint) for joint in range(1, 21))
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple
 
 import numpy as np
+from scipy.ndimage import median_filter
 
 from mmhand.media.poses import HANDS, Poses
 from mmhand.motion.buffers import moving_average, wrist_turns
@@ -12,7 +13,7 @@ from mmhand.motion.grip import grip_evidence, swept, swing_steps
 from mmhand.motion.rotation import Joints, accumulate
 from mmhand.motion.skeleton import GRASP_TIPS, palm_length
 from mmhand.motion.swings import strokes
-from mmhand.motion.turning import turn_steps
+from mmhand.motion.turning import axis_of, palm_spin, turn_steps
 
 Motion = Literal["twist", "circle"]
 Direction = Literal["clockwise", "counter-clockwise", "unsure"]
@@ -25,15 +26,22 @@ _MAX_PAUSE_S = 1.5
 _USUAL_STROKE_S: dict[Motion, float] = {"twist": 1.5, "circle": math.inf}
 # A thing that is turned stays where it is, so the fingertips circle it within this many palm
 # lengths. A hand that carries or waves turns too, but about the elbow or the shoulder.
-_MAX_RADIUS_PALMS = 1.4
+_MAX_RADIUS_PALMS = 1.6
 # A track that also bends the other way, by more than this share of its turn, only wanders.
 _MAX_WANDER = 0.15
+# A hand may loop once on its way somewhere; one that goes on round is stirring or winding.
+_SURE_CIRCLE_DEG = 480.0
 # A sure twist passes the least stroke by this many times its jitter, so that noise cannot undo it.
 _SURE_JITTERS = 5.0
+# A slow one must also pass what an estimator may drift by meanwhile.
+_DRIFT_DEG_PER_S = 3.0
+# A hand turns smoothly: what comes in jumps of a frame or two is the estimator's own doing.
+_MIN_SMOOTH_SHARE = 0.65
 # Strokes that mostly cancel, as in ratcheting, do not by themselves say which way the tool went.
 _SURE_NET_SHARE = 0.6
-# A single turn may have a wind-up and a return, of under these shares of it, if all was seen.
-_MAX_WIND_UP, _MAX_RETURN, _MIN_KNOWN_SHARE = 0.5, 0.9, 0.85
+# A single turn may have a wind-up, and with it a return, of under these shares of it.
+_MAX_WIND_UP, _MAX_RETURN = 0.5, 0.95
+_MIN_KNOWN_SHARE = 0.85
 # With more swings the grip decides, given this many standard deviations of evidence.
 _RATCHET_SWINGS = 3
 _SURE_GRIP = 2.0
@@ -50,6 +58,7 @@ class Stroke(NamedTuple):
     start_s: float
     end_s: float
     degrees: float
+    steps: slice
 
 
 class Bout(NamedTuple):
@@ -101,7 +110,8 @@ def _find_strokes(
         times, own, pixels = poses.timestamps_s[run], curve[run], poses.keypoints_2d[run, hand]
         for first, last in strokes(times, own, least):
             if _is_a_turn(motion, own[first : last + 1], pixels[first : last + 1]):
-                yield Stroke(float(times[first]), float(times[last]), float(own[last] - own[first]))
+                degrees, steps = own[last] - own[first], slice(run.start + first, run.start + last)
+                yield Stroke(float(times[first]), float(times[last]), float(degrees), steps)
 
 
 def _slowness(motion: Motion, *found: Stroke) -> float:
@@ -125,12 +135,28 @@ def _single_turn(swings: np.ndarray) -> float | None:
         return None
     main = np.abs(swings).argmax()
     against = -swings / swings[main]
-    single = (against[:main] < _MAX_WIND_UP).all() and (against[main:] < _MAX_RETURN).all()
+    single = (against[:main] < _MAX_WIND_UP).all() and against[against > 0].sum() < _MAX_RETURN
     return float(swings[main]) if single else None
 
 
+def _beyond_noise(group: list[Stroke], twist: np.ndarray, first: int, least: float) -> float | None:
+    """The strokes' net degrees, if another copy of the video would show them too.
+
+    `twist` holds the steps around them, from step `first` on.
+    """
+    changes = np.abs(np.diff(twist[np.isfinite(twist)]))
+    jitter_deg = math.degrees(changes.sum() / max(len(changes), 1))
+    longest_s = max(stroke.end_s - stroke.start_s for stroke in group)
+    drift_deg = _DRIFT_DEG_PER_S * max(longest_s - _USUAL_STROKE_S["twist"], 0)
+    smooth = np.degrees(median_filter(np.nan_to_num(twist), 5, mode="nearest"))
+    smooth_deg = sum(smooth[s.steps.start - first : s.steps.stop - first].sum() for s in group)
+    net = sum(stroke.degrees for stroke in group)
+    sure = abs(net) >= least + _SURE_JITTERS * jitter_deg + drift_deg
+    return net if sure and smooth_deg / net >= _MIN_SMOOTH_SHARE else None
+
+
 def _tool_turn(
-    group: list[Stroke], poses: Poses, hand: int, twist: np.ndarray, least: float
+    group: list[Stroke], poses: Poses, hand: int, spin: np.ndarray, least: float
 ) -> float | None:
     """The degrees that these twists turned the thing by; None if its direction is in doubt.
 
@@ -140,21 +166,25 @@ def _tool_turn(
     slowness = _slowness("twist", *group)
     span_s = group[0].start_s - _MAX_PAUSE_S * slowness, group[-1].end_s + _MAX_PAUSE_S * slowness
     first, stop = np.searchsorted(poses.timestamps_s, span_s)
-    twist, fps = twist[first : stop - 1], poses.fps * slowness
+    # What the hand does about another axis, as in lifting a lid off, is no way back.
+    axis = axis_of(sum(np.sign(stroke.degrees) * spin[stroke.steps].sum(0) for stroke in group))
+    twist, fps = spin[first : stop - 1] @ axis, poses.fps * slowness
     steps, way = swing_steps(twist, fps)
     forth, back = np.degrees(swept(steps, way)).tolist()
-    swings = np.degrees(np.add.reduceat(steps * np.abs(way), np.flatnonzero(np.diff(way, prepend=2))))
+    swings = np.degrees(
+        np.add.reduceat(steps * np.abs(way), np.flatnonzero(np.diff(way, prepend=2)))
+    )
     swings = swings[swings != 0]
-    changes = np.abs(np.diff(twist[np.isfinite(twist)]))
-    sure = least + _SURE_JITTERS * math.degrees(changes.sum() / max(len(changes), 1))
+    known, seen = np.isfinite(twist), poses.seen[first:stop, hand]
+    # Where the joints come and go while the hand stays in view, those that are left are poor too.
+    if known.sum() < _MIN_KNOWN_SHARE * (seen[:-1] & seen[1:]).sum():
+        return None
 
-    net = sum(stroke.degrees for stroke in group)
-    if (forth - back) * np.sign(net) >= _SURE_NET_SHARE * (forth + back):
-        return net if abs(net) >= sure else None
-    if (turn := _single_turn(swings)) and np.isfinite(twist).mean() >= _MIN_KNOWN_SHARE:
-        own = sum(stroke.degrees for stroke in group if stroke.degrees * turn > 0)
-        if abs(own) >= sure:
-            return own
+    if (forth - back) * np.sign(sum(s.degrees for s in group)) >= _SURE_NET_SHARE * (forth + back):
+        return _beyond_noise(group, twist, first, least)
+    turn = _single_turn(swings) if known.mean() >= _MIN_KNOWN_SHARE else None
+    if turn and (own := [stroke for stroke in group if stroke.degrees * turn > 0]):
+        return _beyond_noise(own, twist, first, least)
     evidence = grip_evidence(twist, poses.keypoints_3d[first:stop, hand], fps)
     if abs(evidence) >= _SURE_GRIP and np.count_nonzero(np.diff(swings > 0)) >= _RATCHET_SWINGS - 1:
         return forth if evidence > 0 else -back
@@ -163,7 +193,7 @@ def _tool_turn(
 
 def _circled(group: list[Stroke]) -> float | None:
     net, both_ways = sum(s.degrees for s in group), sum(abs(s.degrees) for s in group)
-    return net if abs(net) >= _SURE_NET_SHARE * both_ways else None
+    return net if abs(net) >= max(_SURE_NET_SHARE * both_ways, _SURE_CIRCLE_DEG) else None
 
 
 def _bout(hand: str, motion: Motion, group: list[Stroke], tool_degrees: float | None) -> Bout:
@@ -176,20 +206,20 @@ def _bout(hand: str, motion: Motion, group: list[Stroke], tool_degrees: float | 
 
 
 def analyse_motion(
-    poses: Poses, *, joints: Joints = "palm", min_twist_deg: float = MIN_STROKE_DEG["twist"]
+    poses: Poses, *, joints: Joints = "knuckles", min_twist_deg: float = MIN_STROKE_DEG["twist"]
 ) -> tuple[dict[str, HandCurves], list[Bout]]:
     """Both hands' curves, and their bouts in order of time.
 
-    A twist needs clear joints, and a circle only the hand's place. The palm is fitted by default,
-    because fingers that only bend would otherwise seem to twist.
+    A twist needs clear joints, and a circle only the hand's place. The default fit leaves out the
+    ends of the fingers, which also move when nothing turns.
     """
     curves, bouts = {}, []
     for index, hand in enumerate(HANDS):
-        twist, seen = turn_steps(poses, index, joints), poses.seen[:, index]
-        rotation, runs = _curve(twist, poses.fps)
+        spin, seen = palm_spin(poses, index, joints), poses.seen[:, index]
+        rotation, runs = _curve(turn_steps(spin, poses.fps), poses.fps)
         twists = _find_strokes(poses, index, "twist", rotation, runs, min_twist_deg)
         for group in _grouped("twist", twists):
-            turned = _tool_turn(group, poses, index, twist, min_twist_deg)
+            turned = _tool_turn(group, poses, index, spin, min_twist_deg)
             bouts.append(_bout(hand, "twist", group, turned))
 
         bends = np.where(seen[:-1] & seen[1:], wrist_turns(poses, index)[1:], np.nan)

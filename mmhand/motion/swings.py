@@ -10,6 +10,8 @@ _REVERSAL_SHARE = 1 / 3
 # estimator's drift, or a change of posture.
 _BRISK_S, _SLOWEST_S = 3.0, 15.0
 _PACE_MARKS = 8
+# Less is a wobble.
+MIN_SWING_RAD = np.radians(25)
 
 
 def swings(values: list[float], reversal: float) -> Iterator[tuple[int, int]]:

@@ -36,8 +36,12 @@ def _is_right(entry: Entry) -> bool:
     return bool(_array(entry, "right" if "right" in entry else "is_right") > 0.5)
 
 
-def _hand(points_3d: np.ndarray, points_2d: np.ndarray, right: bool, score: float = 1.0) -> np.ndarray:
-    return new_find(points_3d, points_2d, _SIDE_CONFIDENCE if right else 1 - _SIDE_CONFIDENCE, score)
+def _hand(
+    points_3d: np.ndarray, points_2d: np.ndarray, right: bool, score: float = 1.0
+) -> np.ndarray:
+    return new_find(
+        points_3d, points_2d, _SIDE_CONFIDENCE if right else 1 - _SIDE_CONFIDENCE, score
+    )
 
 
 def _wilor(entry: Entry, size: Size) -> list[np.ndarray]:
@@ -119,7 +123,9 @@ def import_poses(
     for index, frame in enumerate(frames):
         try:
             entries = frame["instances"] if isinstance(frame, Mapping) else frame
-            finds.append(_distinct([h for e in entries for h in IMPORTERS[estimator](e, image_size)]))
+            finds.append(
+                _distinct([h for e in entries for h in IMPORTERS[estimator](e, image_size)])
+            )
         except KeyError as error:
             raise InputError(f"frame {index}: has no {error}; is it {estimator}'s?") from None
         except (ValueError, TypeError, AttributeError) as error:

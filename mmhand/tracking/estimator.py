@@ -29,6 +29,7 @@ MODEL_VARIABLE = "MMHAND_HAND_MODEL"
 
 # Pieces of a fixed length, so that the result does not depend on the number of cores.
 _FRAMES_PER_PIECE = 240
+_PALM = [0, 5, 9, 13, 17]
 
 
 def find_model(model: PathLike | None = None) -> Path:
@@ -91,8 +92,13 @@ class PoseEstimator:
             recording.join(self._networks, first)
         name = f"mmhand {__version__} tracker"
         poses = working_pair(recording.finds, recording.times_s, recording.size, name)
+        # Of a hand that only reaches into the picture, the network makes up the palm.
+        palm = poses.keypoints_2d[:, :, _PALM]
+        guessed = poses.clear & (((palm >= 0) & (palm < recording.size)).all(-1).mean(-1) < 0.5)
         poses = replace(
             poses,
+            keypoints_3d=np.where(guessed[..., None, None], np.nan, poses.keypoints_3d),
+            scores=np.where(guessed, poses.scores / 2, poses.scores),
             keypoints_2d=poses.keypoints_2d * np.divide(video.size, recording.size, dtype="f4"),
             image_size=video.size,
             video_fingerprint=video.fingerprint,

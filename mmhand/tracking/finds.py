@@ -11,8 +11,8 @@ _SAME_JOINTS = 0.2
 # Guessed joints say no more than where the middle of the hand is.
 _SAME_PLACE = 0.4
 # A finger or a knuckle can pass for a whole hand, at under this share of the true one's size.
-PART_SIZE = 0.55
-_PART_PLACE = 0.7
+PART_SIZE = 0.5
+_ON_THE_HAND = 0.15
 
 
 def new_find(metres: np.ndarray, pixels: np.ndarray, p_right: float, score: float) -> np.ndarray:
@@ -53,8 +53,9 @@ def _same_hand(first: np.ndarray, second: np.ndarray) -> bool:
 
 def _is_part_of(find: np.ndarray, other: np.ndarray) -> bool:
     own, others = find["pixels"], other["pixels"]
-    small = has_joints(other) and hand_size(own) < PART_SIZE * hand_size(others)
-    return bool(small and centre_distance(own, others) < _PART_PLACE)
+    if not (has_joints(other) and hand_size(own) < PART_SIZE * (size := hand_size(others))):
+        return False
+    return bool(np.linalg.norm(others - own.mean(0), axis=1).min() < _ON_THE_HAND * size)
 
 
 def repeats(find: np.ndarray, other: np.ndarray) -> bool:

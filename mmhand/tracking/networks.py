@@ -42,7 +42,9 @@ class View(NamedTuple):
         linear = self.turn * self.side / pixels
         return np.column_stack([linear, (self.x, self.y) - linear.sum(1) * pixels / 2])
 
-    def crop(self, image: np.ndarray, pixels: int, border: int = cv2.BORDER_REPLICATE) -> np.ndarray:
+    def crop(
+        self, image: np.ndarray, pixels: int, border: int = cv2.BORDER_REPLICATE
+    ) -> np.ndarray:
         matrix = self.matrix(pixels)
         matrix[:, 2] += matrix[:, :2].sum(1) / 2 - 0.5  # OpenCV counts from a pixel's middle
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
@@ -98,7 +100,7 @@ class _Network:
         self._input, self._outputs = source["index"], [tensor["index"] for tensor in results]
 
     def __call__(self, crop: np.ndarray) -> list[np.ndarray]:
-        self._interpreter.set_tensor(self._input, crop[None] * np.float32(1 / 255))
+        np.multiply(crop, np.float32(1 / 255), out=self._interpreter.tensor(self._input)()[0])
         self._interpreter.invoke()
         return [self._interpreter.get_tensor(index)[0] for index in self._outputs]
 
@@ -110,8 +112,12 @@ class HandNetworks:
         anchors = len(_ANCHORS_PX)
         try:
             with zipfile.ZipFile(model) as task:
-                self._palms = _Network(task, "hand_detector.tflite", _PALM_PX, [anchors * 18, anchors])
-                self._joints = _Network(task, "hand_landmarks_detector.tflite", _HAND_PX, [63, 1, 1, 63])
+                self._palms = _Network(
+                    task, "hand_detector.tflite", _PALM_PX, [anchors * 18, anchors]
+                )
+                self._joints = _Network(
+                    task, "hand_landmarks_detector.tflite", _HAND_PX, [63, 1, 1, 63]
+                )
         except (zipfile.BadZipFile, KeyError, ValueError, RuntimeError) as error:
             cause = str(error).splitlines()[0].strip('"')
             raise InputError(f"{model}: not a hand landmarker's .task file ({cause})") from None
@@ -128,7 +134,9 @@ class HandNetworks:
             points = rows[:, [0, 2, 4]] + _ANCHORS_PX[left, None]
             same = np.linalg.norm(points[:, 0] - points[0, 0], axis=1) < rows[0, 1, 0] / 2
             weights = scores[left[same]] / scores[left[same]].sum()
-            centre, wrist, knuckle = mapped(np.tensordot(weights, points[same], 1), view.matrix(_PALM_PX))
+            centre, wrist, knuckle = mapped(
+                np.tensordot(weights, points[same], 1), view.matrix(_PALM_PX)
+            )
             side = float((weights @ rows[same, 1]).max()) * view.side / _PALM_PX
             upright = _upright(wrist, knuckle)
             x, y = centre + upright.turn @ (0, -side / 2)

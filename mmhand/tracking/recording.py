@@ -56,7 +56,9 @@ class Recording:
 
     def _backwards(self, frames: range) -> Iterator[tuple[int, np.ndarray]]:
         for stop in range(frames.stop, frames.start, -_HELD_FRAMES):
-            yield from reversed([*self._forwards(range(max(stop - _HELD_FRAMES, frames.start), stop))])
+            yield from reversed(
+                [*self._forwards(range(max(stop - _HELD_FRAMES, frames.start), stop))]
+            )
 
     def _keep(self, frame: int, find: np.ndarray) -> None:
         if not any(repeats(find, other) for other in self.finds[frame]):
@@ -119,7 +121,9 @@ class Recording:
         for frame, image in self._forwards(piece):
             held[:] = [*held[1 - _HELD_FRAMES :], (frame, image)]
             # Of two that meet, the one that goes first stays.
-            trails.sort(key=lambda trail: (not has_joints(trail.follower.find), trail.follower.doubt_s))
+            trails.sort(
+                key=lambda trail: (not has_joints(trail.follower.find), trail.follower.doubt_s)
+            )
             were_clear = clear()
             trails[:] = [trail for trail in trails if self._advance(trail, *held[-2:])]
             missing = len(trails) < 2

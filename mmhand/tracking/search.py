@@ -65,7 +65,9 @@ def fitted(pixels: np.ndarray, view: View) -> np.ndarray:
     return upright @ view.turn.T + (view.x, view.y)
 
 
-def settled(networks: HandNetworks, image: np.ndarray, find: np.ndarray, view: View) -> np.ndarray | None:
+def settled(
+    networks: HandNetworks, image: np.ndarray, find: np.ndarray, view: View
+) -> np.ndarray | None:
     """The find in `view`, cropped again by its own joints, if it is then sure and they stay put."""
     for _ in range(3):
         own = view_of_hand(find["pixels"])
