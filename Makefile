@@ -23,6 +23,7 @@ lint: .venv/installed-for-tests
 
 bench: .venv/installed-for-tests
 	$(BIN)/python -m benchmarks $(ARGS)
+	$(if $(ARGS),,$(BIN)/python -m benchmarks.tool_turns && $(BIN)/python -m benchmarks.real_hands)
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -9,13 +9,13 @@ from pathlib import Path
 from typing import Any
 
 from mmhand.files import PathLike
-from mmhand.media.estimator import PoseEstimator
 from mmhand.media.pose_sources import FoundPoses, find_own_poses, poses_by_fingerprint
 from mmhand.media.poses import Poses, load_poses
 from mmhand.media.video import FRAME_FOLDER_FPS, Video, frames_at_rate, open_video
 from mmhand.motion.rotation import Joints
 from mmhand.motion.strokes import MIN_STROKE_DEG
 from mmhand.results.sources import Source
+from mmhand.tracking.estimator import PoseEstimator
 
 # Takes a title and a number of steps, and gives the function to call after each.
 Progress = Callable[[str, int], AbstractContextManager[Callable[[], None]]]
@@ -35,7 +35,8 @@ class VideoOptions:
     folder_fps: float = FRAME_FOLDER_FPS
     pose_model: PathLike | None = None
     pose_folders: Sequence[Path] = ()
-    joints: Joints = "palm"
+    mirrored: bool = False
+    joints: Joints = "knuckles"
     min_twist_deg: float = MIN_STROKE_DEG["twist"]
     region_score: float = 0.3
     action_score: float = 0.5
@@ -58,16 +59,20 @@ class VideoOptions:
     @property
     def pose_settings(self) -> str:
         """Those that can change estimated poses."""
-        return repr((self.fps, self.folder_fps, self.pose_model))
+        return repr((self.fps, self.folder_fps, self.pose_model, self.mirrored))
 
 
 def open_source(source: Source, options: VideoOptions) -> tuple[Video | None, FoundPoses]:
     """A video's poses are those of its name, or else any with its fingerprint in a pose folder."""
     if source.video is None:
-        return None, FoundPoses(source.poses[0], load_poses(source.poses[0]), [])
-    video = open_video(source.video, folder_fps=options.folder_fps)
-    renamed = options.known_poses.get(video.fingerprint)
-    return video, find_own_poses(video, [*source.poses, *filter(None, [renamed])])
+        video, found = None, FoundPoses(source.poses[0], load_poses(source.poses[0]), [])
+    else:
+        video = open_video(source.video, folder_fps=options.folder_fps)
+        renamed = options.known_poses.get(video.fingerprint)
+        found = find_own_poses(video, [*source.poses, *filter(None, [renamed])])
+    if found.poses and options.mirrored:
+        found = found._replace(poses=found.poses.with_mirrored(True))
+    return video, found
 
 
 def estimate_poses(video: Video, options: VideoOptions, name: str, stale: Sequence[str]) -> Poses:
@@ -77,7 +82,7 @@ def estimate_poses(video: Video, options: VideoOptions, name: str, stale: Sequen
     if options.pose_folders and not stale:
         folders = " or ".join(map(str, options.pose_folders))
         _log.warning("%s: has no poses in %s, so they are estimated", video.path, folders)
-    estimator = PoseEstimator(options.pose_model, fps=options.fps, jobs=options.jobs)
+    estimator = PoseEstimator(options.pose_model, fps=options.fps, jobs=options.jobs, mirrored=options.mirrored)
     total = len(frames_at_rate(video.timestamps_s, options.fps))
     with options.progress(f"{name}: poses", total) as advance:
         return estimator.estimate(video, advance)

@@ -15,10 +15,13 @@ def add_commands(commands: Any) -> None:
 
 
 def _describe(result: Any) -> str:
-    bouts = result.summary()["segments"]
+    summary = result.summary()
+    bouts, motion = summary["segments"], summary["motion"]
     line = "{start_s:8.2f} to {end_s:.2f} s  {hand} hand: {label}"
     count = f"{len(bouts)} bout{'s' * (len(bouts) != 1)}"
-    return "\n".join([count, *(line.format(**bout) for bout in bouts[:_BOUTS_SHOWN])])
+    # Where a hand may have turned unseen, "0 bouts" would pass for an answer.
+    head = "; ".join([count] * bool(bouts or motion.get("judged", True)) + motion.get("notes", []))
+    return "\n".join([head, *(line.format(**bout) for bout in bouts[:_BOUTS_SHOWN])])
 
 
 def _motion(args: argparse.Namespace) -> int:

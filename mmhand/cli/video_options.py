@@ -28,7 +28,7 @@ def add_video_options(parser: argparse.ArgumentParser, overlay: bool) -> None:
     parser.add_argument("--poses", nargs="+", type=Path, default=[], help="folders of pose files")
     parser.add_argument("--folder-fps", type=positive, help="read images as a video at this rate")
     parser.add_argument(
-        "--joints", choices=["palm", "hand", "fingertips"], default="palm", help="to fit twists to"
+        "--joints", choices=["knuckles", "palm", "hand", "fingertips"], default="knuckles", help="to fit twists to"
     )
     parser.add_argument(
         "--min-twist", type=positive, default=60.0, help="least degrees of a stroke (60)"
@@ -56,6 +56,7 @@ def answer_inputs(
         pose_model=args.model,
         pose_folders=args.poses,
         jobs=args.jobs,
+        mirrored=args.mirrored,
         joints=args.joints,
         min_twist_deg=args.min_twist,
         overlay=args.overlay,

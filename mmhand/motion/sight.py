@@ -17,7 +17,7 @@ class Sight(NamedTuple):
 
 def sight_of(poses: Poses) -> Sight:
     if not poses.seen.any():
-        return Sight(False, ["no hand was seen"])
+        return Sight(False, ["the hands were seen too little to judge: in no frame"])
     enough, notes = True, []
     for hand, seen, clear in zip(HANDS, poses.seen.mean(0), poses.clear.mean(0)):
         if not seen:

@@ -86,7 +86,7 @@ def _lanes(summary: dict[str, Any]) -> list[dict[str, Any]]:
             "unseen": [],
         }
         if motion and hand:
-            unseen = _unseen(motion["times_s"], motion[hand]["rotation_deg"], summary["duration_s"])
+            unseen = _unseen(motion["times_s"], motion[hand]["direction_deg"], summary["duration_s"])
             lane.update(seen=motion[hand]["seen"], unseen=unseen)
         if hand or own:
             lanes.append(lane)
@@ -147,6 +147,8 @@ def result_section(folder: Path, page_folder: Path) -> Section:
         "segments": summary["segments"],
         "lanes": _lanes(summary),
         "charts": charts,
+        "judged": (summary["motion"] or {}).get("judged", True),
+        "notes": (summary["motion"] or {}).get("notes", []),
     }
 
 

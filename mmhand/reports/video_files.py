@@ -10,6 +10,7 @@ import numpy as np
 from mmhand.media.poses import Poses
 from mmhand.media.video import Video, fitted_size, frames_at_rate
 from mmhand.media.writer import video_writer
+from mmhand.motion.sight import sight_of
 from mmhand.motion.strokes import Bout, HandCurves
 from mmhand.reports.drawing import COLOURS, GREEN, Overlay
 from mmhand.results.result_files import (
@@ -61,7 +62,7 @@ def write_overlay(
             ]
             if poses is not None:
                 at = max(int(np.searchsorted(poses.timestamps_s, time_s + 1e-3)) - 1, 0)
-                joints = poses.keypoints_2d[at] * np.divide(video.size, poses.image_size)
+                joints = poses.in_video(at) * np.divide(video.size, poses.image_size)
                 overlay.hands(joints)
                 missing = [
                     hand for hand, own in zip(("left", "right"), joints) if np.isnan(own[0, 0])
@@ -72,7 +73,7 @@ def write_overlay(
 
 
 def _motion_summary(poses: Poses, motion: Motion) -> dict[str, Any]:
-    curves, bouts = motion
+    (curves, bouts), sight = motion, sight_of(poses)
     shown = slice(None, None, -(-len(poses) // _CURVE_POINTS))
     hands = {
         hand: {
@@ -86,6 +87,8 @@ def _motion_summary(poses: Poses, motion: Motion) -> dict[str, Any]:
         "times_s": poses.timestamps_s[shown],
         **hands,
         "bouts": bouts,
+        "judged": sight.enough,
+        "notes": sight.notes,
     }
 
 
