@@ -6,10 +6,11 @@ import numpy as np
 FIND = np.dtype(
     [("metres", "f4", (21, 3)), ("pixels", "f4", (21, 2)), ("p_right", "f4"), ("score", "f4")]
 )
-# Two finds with joints that are closer than this, in hand sizes, are one hand found twice.
-_SAME_JOINTS = 0.2
-# Guessed joints say no more than where the middle of the hand is.
-_SAME_PLACE = 0.4
+# Two finds whose middles are closer than this, in hand sizes, are one hand found twice, perhaps
+# the second time upside down. A guess at the joints is less exact about the middle.
+_SAME_CLEAR, _SAME_GUESSED = 0.2, 0.4
+# Scores that are closer than this do not say which of two finds is the better.
+_SCORE_NOISE = 0.04
 # A finger or a knuckle can pass for a whole hand, at under this share of the true one's size.
 PART_SIZE = 0.5
 _ON_THE_HAND = 0.15
@@ -29,7 +30,8 @@ def place_only(find: np.ndarray, pixels: np.ndarray) -> np.ndarray:
 
 def hand_size(pixels: np.ndarray) -> np.ndarray:
     """(..., 21, 2) to (...): about the hand's length, whichever way it points."""
-    return 4 * np.sqrt(pixels.var(-2).sum(-1))
+    offsets = pixels - pixels.sum(-2, keepdims=True) / 21
+    return 4 * np.sqrt(np.einsum("...jd,...jd", offsets, offsets) / 21)
 
 
 def distance(first: np.ndarray, second: np.ndarray) -> np.ndarray:
@@ -44,13 +46,6 @@ def centre_distance(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return np.linalg.norm((first - second).mean(-2), axis=-1) / np.maximum(size, 1e-9)
 
 
-def _same_hand(first: np.ndarray, second: np.ndarray) -> bool:
-    """Of two finds in one frame. Two hands that lie on each other differ in their joints."""
-    if has_joints(first) and has_joints(second):
-        return bool(distance(first["pixels"], second["pixels"]) < _SAME_JOINTS)
-    return bool(centre_distance(first["pixels"], second["pixels"]) < _SAME_PLACE)
-
-
 def _is_part_of(find: np.ndarray, other: np.ndarray) -> bool:
     own, others = find["pixels"], other["pixels"]
     if not (has_joints(other) and hand_size(own) < PART_SIZE * (size := hand_size(others))):
@@ -62,5 +57,10 @@ def repeats(find: np.ndarray, other: np.ndarray) -> bool:
     """Whether `find` adds nothing to `other`: it is that hand and no clearer, or a part of it."""
     if _is_part_of(other, find):
         return False
-    no_clearer = has_joints(other) >= has_joints(find)
-    return _is_part_of(find, other) or bool(no_clearer and _same_hand(find, other))
+    if _is_part_of(find, other):
+        return True
+    apart = centre_distance(find["pixels"], other["pixels"])
+    if not has_joints(find):
+        return bool(apart < _SAME_GUESSED)
+    no_better = has_joints(other) and find["score"] < other["score"] + _SCORE_NOISE
+    return bool(no_better and apart < _SAME_CLEAR)

@@ -5,7 +5,6 @@ import threading
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 
 from mmhand.media.video import Video, fitted_size
@@ -14,12 +13,11 @@ from mmhand.tracking.follow import Follower
 from mmhand.tracking.networks import HandNetworks, View
 from mmhand.tracking.search import Sweep, new_hands
 
-# The landmark network sees each hand at 224 px, so larger frames only cost time.
-_MAX_SIDE = 1280
-# Up to this size, OpenCV scales a frame in a third of the time that the decoder needs.
-_MAX_DECODED_SIDE = 1920
-# Frames that are held for following a hand backwards. Earlier ones are decoded again.
-_HELD_FRAMES = 40
+# The landmark network sees each hand at 224 px, so larger frames only cost time. Smaller ones cost
+# time too, since scaling is slower than reading a crop from a frame as it is.
+_MAX_SIDE = 1920
+# Frames are held, up to this much, for following a hand backwards. Earlier ones are decoded again.
+_HELD_BYTES = 160e6
 # Views searched in a second of video: with a hand missing, and else, for other people's hands.
 _MISSING_VIEWS_PER_S, _OTHER_VIEWS_PER_S = 20.0, 3.0
 # When frames lie so far apart that this many are due, each gets one whole sweep.
@@ -44,20 +42,17 @@ class Recording:
         self.video, self._indices, self._stop = video, indices, stop
         self.times_s = video.timestamps_s[indices]
         self.size = fitted_size(video.size, _MAX_SIDE)
+        self._held_frames = int(_HELD_BYTES / (3 * self.size[0] * self.size[1]))
         self.finds: list[list[np.ndarray]] = [[] for _ in indices]
 
     def _forwards(self, frames: range) -> Iterator[tuple[int, np.ndarray]]:
-        decoded_size = fitted_size(self.video.size, _MAX_DECODED_SIDE)
-        images = self.video.frames(self._indices[frames.start : frames.stop], size=decoded_size)
-        for frame, image in zip(frames, images):
-            if self._stop.is_set():
-                return
-            yield frame, image if decoded_size == self.size else cv2.resize(image, self.size)
+        images = self.video.frames(self._indices[frames.start : frames.stop], size=self.size)
+        return itertools.takewhile(lambda _: not self._stop.is_set(), zip(frames, images))
 
     def _backwards(self, frames: range) -> Iterator[tuple[int, np.ndarray]]:
-        for stop in range(frames.stop, frames.start, -_HELD_FRAMES):
+        for stop in range(frames.stop, frames.start, -self._held_frames):
             yield from reversed(
-                [*self._forwards(range(max(stop - _HELD_FRAMES, frames.start), stop))]
+                [*self._forwards(range(max(stop - self._held_frames, frames.start), stop))]
             )
 
     def _keep(self, frame: int, find: np.ndarray) -> None:
@@ -119,7 +114,7 @@ class Recording:
                     self._follow(networks, find, itertools.chain(reversed(held), earlier))
 
         for frame, image in self._forwards(piece):
-            held[:] = [*held[1 - _HELD_FRAMES :], (frame, image)]
+            held[:] = [*held[1 - self._held_frames :], (frame, image)]
             # Of two that meet, the one that goes first stays.
             trails.sort(
                 key=lambda trail: (not has_joints(trail.follower.find), trail.follower.doubt_s)
@@ -133,7 +128,7 @@ class Recording:
             if frame == piece.start or (missing and len(trails) < were_clear) or due > _MAX_DUE:
                 for view in sweep.wide():
                     search(view)
-                for view in itertools.takewhile(lambda _: len(trails) < 2, sweep.close()):
+                for view in itertools.takewhile(lambda _: clear() < 2, sweep.close()):
                     search(view)
                 due = 0.0
             while due >= 1:

@@ -15,7 +15,7 @@ SURE = 0.85
 FAINT = 0.3
 # Joints that move further than this, in hand sizes, when they are only cropped again are a guess.
 _STEADY = 0.08
-_MIN_PALM, SURE_PALM = 0.2, 0.7
+_MIN_PALM, _SURE_PALM = 0.1, 0.7
 _PALMS_PER_VIEW = 4
 
 
@@ -54,8 +54,8 @@ class Sweep:
         return (next(self._scales[scale]) for scale in self._wide)
 
     def close(self) -> Iterator[View]:
-        """Views that cover it for small ones."""
-        return (next(self._scales[scale]) for scale in self._close)
+        """Views for a hand that those missed: at the other angles, and smaller."""
+        return (next(self._scales[scale]) for scale in self._wide[4:] + self._close)
 
 
 def fitted(pixels: np.ndarray, view: View) -> np.ndarray:
@@ -91,7 +91,7 @@ def hand_at(networks: HandNetworks, image: np.ndarray, palm: Palm) -> np.ndarray
             return sure
         sure["p_right"] = (sure["p_right"] + again) / 2
         return place_only(sure, sure["pixels"])
-    if palm.score >= SURE_PALM and first["score"] >= FAINT:
+    if palm.score >= _SURE_PALM and first["score"] >= FAINT:
         return place_only(first, fitted(first["pixels"], palm.view))
     return None
 
