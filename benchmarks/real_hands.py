@@ -98,8 +98,8 @@ def kitchen(folder: Path, scratch: Path) -> Iterator[str]:
                 if region.box and region.fine == f"hand-{hand}"
             ]
         )
-        own = held[:, side].sum()
-        yield f"k_86: {own} of {len(held)} {hand}-hand boxes hold that hand; {held.any(1).sum() - own} the other"
+        own, other = held[:, side].sum(), (held.any(1) & ~held[:, side]).sum()
+        yield f"k_86: {own} of {len(held)} {hand}-hand boxes hold that hand, and {other} the other"
     yield f"k_86: {_sure_turns(poses)}"
     yield f"  at CRF 16: {_sure_turns(_poses(_encode(scratch / 'k.mp4', video.frames(), video.fps)))}"
 

@@ -82,7 +82,9 @@ def estimate_poses(video: Video, options: VideoOptions, name: str, stale: Sequen
     if options.pose_folders and not stale:
         folders = " or ".join(map(str, options.pose_folders))
         _log.warning("%s: has no poses in %s, so they are estimated", video.path, folders)
-    estimator = PoseEstimator(options.pose_model, fps=options.fps, jobs=options.jobs, mirrored=options.mirrored)
+    estimator = PoseEstimator(
+        options.pose_model, fps=options.fps, jobs=options.jobs, mirrored=options.mirrored
+    )
     total = len(frames_at_rate(video.timestamps_s, options.fps))
     with options.progress(f"{name}: poses", total) as advance:
         return estimator.estimate(video, advance)

@@ -28,7 +28,10 @@ def add_video_options(parser: argparse.ArgumentParser, overlay: bool) -> None:
     parser.add_argument("--poses", nargs="+", type=Path, default=[], help="folders of pose files")
     parser.add_argument("--folder-fps", type=positive, help="read images as a video at this rate")
     parser.add_argument(
-        "--joints", choices=["knuckles", "palm", "hand", "fingertips"], default="knuckles", help="to fit twists to"
+        "--joints",
+        choices=["knuckles", "palm", "hand", "fingertips"],
+        default="knuckles",
+        help="to fit twists to",
     )
     parser.add_argument(
         "--min-twist", type=positive, default=60.0, help="least degrees of a stroke (60)"

@@ -86,7 +86,9 @@ def _lanes(summary: dict[str, Any]) -> list[dict[str, Any]]:
             "unseen": [],
         }
         if motion and hand:
-            unseen = _unseen(motion["times_s"], motion[hand]["direction_deg"], summary["duration_s"])
+            unseen = _unseen(
+                motion["times_s"], motion[hand]["direction_deg"], summary["duration_s"]
+            )
             lane.update(seen=motion[hand]["seen"], unseen=unseen)
         if hand or own:
             lanes.append(lane)

@@ -75,7 +75,8 @@ def plot_motion(
         axes.set_xlabel("time (s)")
         axes.margins(x=0)
         figure.suptitle(
-            "Up is clockwise. Grey: the hand, or for rotation its joints, could not be seen. Tinted: a bout.", fontsize=10
+            "Up is clockwise. Grey: the hand, or for rotation its joints, could not be seen. Tinted: a bout.",
+            fontsize=10,
         )
 
 

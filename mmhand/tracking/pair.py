@@ -18,9 +18,9 @@ _MIN_OTHER_S = 0.7
 # Over this time, real movement stands out from jitter.
 _WORK_LAG_S = 0.3
 # A second in view is worth 1; moving a hand's length in it, and lying by the other hand, add these.
-_WORK_WORTH, _PARTNER_WORTH = 4.0, 0.5
+_WORK_WORTH, _PARTNER_WORTH = 6.0, 0.5
 # The price, in the same units, of leaving or joining a hand that stays in view.
-_SWITCH_COST = 3.0
+_SWITCH_COST = 1.0
 
 
 def _lasts(frames: int, seconds: float, times_s: np.ndarray, fps: float) -> bool:

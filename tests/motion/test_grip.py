@@ -42,7 +42,7 @@ def test_a_grip_that_never_changes_tells_nothing():
 
 def test_a_way_back_that_alone_is_seen_whole_is_not_taken_for_the_turn():
     keypoints = ratcheting(release=0)[:91]
-    keypoints[[15, 75]] = np.nan
+    keypoints[11:19] = keypoints[71:79] = np.nan
     (bout,) = analyse_motion(as_poses(keypoints))[1]
     assert (bout.strokes, bout.direction) == (1, "unsure")
 
