@@ -18,18 +18,21 @@ class Sight(NamedTuple):
 def sight_of(poses: Poses) -> Sight:
     if not poses.seen.any():
         return Sight(False, ["the hands were seen too little to judge: in no frame"])
-    enough, notes = True, []
-    for hand, seen, clear in zip(HANDS, poses.seen.mean(0), poses.clear.mean(0)):
+    enough, notes, least = True, [], _ENOUGH * len(poses)
+
+    def within(count: int) -> str:
+        return f"in {count:,} of {len(poses):,} frames"
+
+    for hand, seen, clear in zip(HANDS, poses.seen.sum(0), poses.clear.sum(0)):
         if not seen:
             notes.append(f"no {hand} hand was seen")
-        elif seen < _ENOUGH:
-            notes.append(f"the {hand} hand was seen too little to judge, in {seen:.0%} of frames")
-        elif clear < _ENOUGH:
+        elif seen < least:
+            notes.append(f"the {hand} hand was seen too little to judge, {within(seen)}")
+        elif clear < least:
             notes.append(
-                f"the {hand} hand's joints were seen too little to judge twists, "
-                f"in {clear:.0%} of frames"
+                f"the {hand} hand's joints were seen too little to judge twists, {within(clear)}"
             )
-        enough &= bool(not seen or clear >= _ENOUGH)
-    if others := poses.other_hands.astype(bool).mean():
-        notes.append(f"there were other hands, in {others:.0%} of frames, which were not followed")
+        enough &= bool(not seen or clear >= least)
+    if others := int(poses.other_hands.astype(bool).sum()):
+        notes.append(f"there were other hands, {within(others)}, which were not followed")
     return Sight(enough, notes)

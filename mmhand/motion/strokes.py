@@ -167,7 +167,7 @@ def _tool_turn(
     span_s = group[0].start_s - _MAX_PAUSE_S * slowness, group[-1].end_s + _MAX_PAUSE_S * slowness
     first, stop = np.searchsorted(poses.timestamps_s, span_s)
     # What the hand does about another axis, as in lifting a lid off, is no way back.
-    axis = axis_of(sum(np.sign(stroke.degrees) * spin[stroke.steps].sum(0) for stroke in group))
+    axis = axis_of(np.sum([np.sign(s.degrees) * spin[s.steps].sum(0) for s in group], 0))
     twist, fps = spin[first : stop - 1] @ axis, poses.fps * slowness
     steps, way = swing_steps(twist, fps)
     forth, back = np.degrees(swept(steps, way)).tolist()

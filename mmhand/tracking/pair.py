@@ -14,7 +14,7 @@ from mmhand.tracking.sides import decide_sides, one_hand_each
 # A track whose joints are never clear is a hand only if it lasts, and keeps looking like one.
 _MIN_UNCLEAR_S, _MIN_UNCLEAR_SCORE = 0.5, 0.35
 # A tool or a face can pass for a hand for a moment, which is not worth a word.
-_MIN_OTHER_S = 0.7
+_MIN_OTHER_S = 1.5
 # Over this time, real movement stands out from jitter.
 _WORK_LAG_S = 0.3
 # A second in view is worth 1; moving a hand's length in it, and lying by the other hand, add these.

@@ -157,7 +157,7 @@ def test_what_was_not_seen_is_said_in_place_of_no_bouts(cli, tmp_path):
     glimpsed[6:, 1] = np.nan
     cases = {
         "0 bouts; there were other hands": replace(still, other_hands=np.ones(30)),
-        "the right hand was seen too little to judge, in 20%": as_poses(glimpsed),
+        "the right hand was seen too little to judge, in 6 of 30": as_poses(glimpsed),
         "joints were seen too little to judge twists": replace(still, keypoints_3d=glimpsed),
     }
     for index, (said, poses) in enumerate(cases.items()):
