@@ -135,7 +135,10 @@ def _single_turn(swings: np.ndarray) -> float | None:
         return None
     main = np.abs(swings).argmax()
     against = -swings / swings[main]
-    single = (against[:main] < _MAX_WIND_UP).all() and against[against > 0].sum() < _MAX_RETURN
+    # To turn back and then on again is to ratchet.
+    again = np.count_nonzero(np.diff(np.concatenate([[False], against < 0, [False]]))) > 2
+    wound_up = (against[:main] < _MAX_WIND_UP).all()
+    single = wound_up and not again and against[against > 0].sum() < _MAX_RETURN
     return float(swings[main]) if single else None
 
 
