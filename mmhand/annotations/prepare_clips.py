@@ -169,7 +169,8 @@ def written_splits(
     """Stage the lists, and yield the stage for the files `more`, which move in with them."""
     out, clips = outputs.root, [clip for members in splits.values() for clip in members]
     outputs.protect({clip.video for clip in clips})
-    outputs.protect({clip.poses for clip in clips if clip.video not in unposed})
+    found = sorted({clip.poses for clip in clips if clip.video not in unposed})
+    outputs.protect(found)
     trained = {clip.label for clip in splits["train"]}
     pairs = [pair for pair in opposites if trained.issuperset(pair)]
     theirs = out / OPPOSITES_FILE
@@ -182,4 +183,7 @@ def written_splits(
             write_clip_list(stage / f"{name}.csv", members, out)
         if not is_there:
             write_opposites(stage, pairs)
-        yield stage, Prepared(problems, sizes, "clips", pose_jobs=list(jobs.values()))
+        yield (
+            stage,
+            Prepared(problems, sizes, "clips", pose_jobs=[*jobs.values()], found_poses=found),
+        )

@@ -26,6 +26,7 @@ class Prepared:
     unit: str = ""
     split_by: str = ""
     pose_jobs: Sequence[PoseJob] = ()
+    found_poses: Sequence[Path] = ()
 
 
 def is_same_file(first: Path, second: Path) -> bool:

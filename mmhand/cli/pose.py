@@ -76,6 +76,18 @@ def _finished(
     return None
 
 
+def require_mirrored(paths: Sequence[Path]) -> None:
+    """For pose files that a command with ``--mirrored`` takes as they are."""
+    from mmhand.media.poses import is_pose_file, load_poses
+
+    for path in filter(is_pose_file, paths):
+        if not load_poses(path).mirrored:
+            raise InputError(
+                f"{path}: these poses were made without --mirrored; "
+                "remove the file, or make it again with `mmhand pose --mirrored`"
+            )
+
+
 def run_pose_jobs(jobs: Sequence["PoseJob"], args: argparse.Namespace, outputs: "Outputs") -> int:
     """A bad video is reported and the rest are finished. Returns the exit status."""
     from mmhand.media.video import frames_at_rate, open_video

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from mmhand.cli.check import add_tool_options
 from mmhand.cli.common import add_command, printable, progress_bar, share, warn
-from mmhand.cli.pose import add_estimator_options, run_pose_jobs
+from mmhand.cli.pose import add_estimator_options, require_mirrored, run_pose_jobs
 from mmhand.errors import InputError
 
 if TYPE_CHECKING:
@@ -110,6 +110,8 @@ def _finish(
     """Tell what was done, and estimate the poses that are missing."""
     for line in prepared.problems.summary(shown=10):
         warn(line)
+    if outputs and getattr(args, "mirrored", False):
+        require_mirrored(prepared.found_poses)
     sizes = ", ".join(f"{size:,} {name}" for name, size in prepared.sizes.items())
     details = [f"{sizes} {prepared.unit}" * bool(sizes), prepared.split_by]
     print(printable(f"Prepared {args.out}: {', '.join(filter(None, details))}"))

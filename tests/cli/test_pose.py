@@ -12,7 +12,7 @@ from mmhand.media.video import open_video
 from mmhand.media.writer import video_writer
 from mmhand.motion.strokes import analyse_motion
 from mmhand.tracking import estimator
-from tests.helpers import as_poses, read_rows, real, run_python, turning_hand
+from tests.helpers import as_poses, read_rows, real, run_python, turning_hand, write_rows
 from tests.media.numbered import encode
 from tests.tracking.hands import two_hands
 from tests.tracking.test_conventions import as_saved_by
@@ -186,3 +186,16 @@ def test_another_file_for_the_model_is_named(fault, tmp_path, hand_model):
                 other.writestr(name, network)
     with pytest.raises(ValueError, match=r"other\.task: not a hand landmarker's"):
         estimator.PoseEstimator(path)
+
+
+def test_prepare_does_not_take_plain_poses_for_mirrored_ones(cli, tmp_path, hand_model):
+    for frames, name in ((30, "a.mp4"), (33, "b.mp4")):
+        encode(tmp_path / name, np.arange(frames) / 30)
+    rows = [("video", "start", "end", "label"), ("a.mp4", 0, 1, "x"), ("b.mp4", 0, 1, "x")]
+    command = ["prepare", "clips", write_rows(tmp_path / "c.csv", rows), "--model", hand_model]
+    cli(*command, "--out", tmp_path / "plain")
+    refusal = cli(*command, "--out", tmp_path / "plain", "--mirrored", status=1).err
+    assert "a.poses.npz: these poses were made without --mirrored" in refusal
+    for _ in range(2):
+        cli(*command, "--out", tmp_path / "selfie", "--mirrored")
+    assert load_poses(tmp_path / "selfie" / "poses" / "a.poses.npz").mirrored

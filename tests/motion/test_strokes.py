@@ -145,3 +145,8 @@ def test_a_short_gap_does_not_cut_a_twist():
 @pytest.mark.parametrize("frames", [1, 2, 3])
 def test_a_few_frames_give_no_bout(frames):
     assert not analyse_motion(as_poses(turning_hand(np.zeros(frames))))[1]
+
+
+def test_the_start_of_a_ratchet_is_not_one_turn_and_its_return():
+    angles = through((0, 0), (1, 90), (1.7, 35), (2.4, 80), (3, 80))
+    assert [b.direction for b in analyse_motion(as_poses(turning_hand(angles)))[1]] == ["unsure"]
