@@ -14,6 +14,8 @@ _SCORE_NOISE = 0.04
 # A finger or a knuckle can pass for a whole hand, at under this share of the true one's size.
 PART_SIZE = 0.5
 _ON_THE_HAND = 0.15
+# Under this share of a clear hand's size, a find is a far person's hand or, more often, clutter.
+DWARF_SIZE = 0.4
 
 
 def new_find(metres: np.ndarray, pixels: np.ndarray, p_right: float, score: float) -> np.ndarray:

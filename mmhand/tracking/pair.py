@@ -7,12 +7,15 @@ import numpy as np
 
 from mmhand.media.poses import Poses
 from mmhand.media.video import frame_rate
-from mmhand.tracking.finds import FIND, centre_distance, distance, has_joints
+from mmhand.tracking.finds import DWARF_SIZE, FIND, centre_distance, distance, hand_size, has_joints
 from mmhand.tracking.linking import Track, link
 from mmhand.tracking.sides import decide_sides, one_hand_each
 
+_MOSTLY_CLEAR = 0.8
 # A track whose joints are never clear is a hand only if it lasts, and keeps looking like one.
 _MIN_UNCLEAR_S, _MIN_UNCLEAR_SCORE = 0.5, 0.35
+# With no clear hand to compare its size with, it must also move this many times its size.
+_MIN_TRAVEL = 0.3
 # A tool or a face can pass for a hand for a moment, which is not worth a word.
 _MIN_OTHER_S = 1.5
 # Over this time, real movement stands out from jitter.
@@ -27,11 +30,25 @@ def _lasts(frames: int, seconds: float, times_s: np.ndarray, fps: float) -> bool
     return frames >= min(seconds * fps, len(times_s) / 2)
 
 
-def _is_a_hand(track: Track, times_s: np.ndarray, fps: float) -> bool:
-    if has_joints(track.finds).any():
-        return True
-    steady = track.finds["score"].mean() >= _MIN_UNCLEAR_SCORE
-    return bool(steady) and _lasts(len(track.frames), _MIN_UNCLEAR_S, times_s, fps)
+def _hands_among(tracks: list[Track], times_s: np.ndarray, fps: float) -> list[Track]:
+    """Those that are mostly clear, and the others that behave as a hand does."""
+    sizes = [hand_size(track.finds["pixels"]) for track in tracks]
+    shares = [has_joints(track.finds).mean() for track in tracks]
+    trusted = [size for size, share in zip(sizes, shares) if share >= _MOSTLY_CLEAR]
+    usual = np.median(np.concatenate(trusted)) if trusted else None
+
+    def is_a_hand(track: Track, size: float, share: float) -> bool:
+        if share >= _MOSTLY_CLEAR:
+            return True
+        steady = track.finds["score"].mean() >= _MIN_UNCLEAR_SCORE
+        if not (share or (steady and _lasts(len(track.frames), _MIN_UNCLEAR_S, times_s, fps))):
+            return False
+        if usual is not None and size < DWARF_SIZE * usual:
+            return False
+        travel = np.ptp(track.finds["pixels"].mean(1), axis=0).max() / size
+        return bool(usual is not None or len(times_s) == 1 or share >= 0.5 or travel >= _MIN_TRAVEL)
+
+    return [t for t, size, share in zip(tracks, sizes, shares) if is_a_hand(t, size.mean(), share)]
 
 
 def _worth(track: Track, fps: float, partner_px: np.ndarray) -> np.ndarray:
@@ -83,7 +100,7 @@ def working_pair(
     """`finds` lists each frame's hands. No hand changes its side to fill an empty one."""
     frames, fps = len(times_s), frame_rate(times_s)
     linked = [part for track in link(finds, times_s) for part in one_hand_each(track, fps)]
-    tracks = [track for track in linked if _is_a_hand(track, times_s, fps)]
+    tracks = _hands_among(linked, times_s, fps)
     sides = decide_sides(tracks, frames, fps)
 
     pair = np.zeros((frames, 2), FIND)

@@ -6,11 +6,11 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from mmhand.tracking.finds import PART_SIZE, distance, has_joints, place_only, repeats
+from mmhand.tracking.finds import DWARF_SIZE, PART_SIZE, distance, hand_size, has_joints, place_only, repeats
 from mmhand.tracking.networks import HandNetworks, Palm, View, view_of_hand
 
 # The landmark network gives a clear hand 0.95 and more, and a fist that it guesses at 0.4 to 0.8.
-SURE = 0.85
+SURE, _CERTAIN = 0.85, 0.95
 # Under this it sees no hand at all.
 FAINT = 0.3
 # Joints that move further than this, in hand sizes, when they are only cropped again are a guess.
@@ -110,6 +110,10 @@ def new_hands(
     unknown = (palm for palm in palms if not any(is_palm_of(palm, find) for find in clear))
     for palm in itertools.islice(unknown, _PALMS_PER_VIEW):
         find = hand_at(networks, image, palm)
-        if find is not None and not any(repeats(find, other) for other in known):
+        if find is None or any(repeats(find, other) for other in known):
+            continue
+        largest = max((hand_size(other["pixels"]) for other in clear), default=0)
+        certain = has_joints(find) and find["score"] >= _CERTAIN
+        if certain or hand_size(find["pixels"]) >= DWARF_SIZE * largest:
             known = [*known, find]
             yield find

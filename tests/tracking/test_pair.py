@@ -93,3 +93,12 @@ def test_a_cut_to_the_other_hand_in_the_same_place_starts_a_new_track():
 
 def test_no_hands_at_all():
     assert not pair_of([None] * 3).seen.any()
+
+
+def test_clutter_that_looks_like_a_fist_is_no_hand():
+    hand = finds_of(two_hands()[:, 0], 0.02)
+    fist = finds_of(hand_at(0.2, np.zeros(30)), 0.7, 0.6)
+    tiny, still = ([place_only(f, f["pixels"] * scale) for f in fist] for scale in (0.25, 1))
+    moving = [place_only(f, f["pixels"] + 3 * frame) for frame, f in enumerate(fist)]
+    seen = [pair_of(*hands).seen[:, 1].any() for hands in ([hand, tiny], [hand, still], [still], [moving])]
+    assert seen == [False, True, False, True]
