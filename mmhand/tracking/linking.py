@@ -22,15 +22,20 @@ class Track(NamedTuple):
     frames: np.ndarray
     finds: np.ndarray
 
-    def part(self, which: slice | np.ndarray) -> "Track":
-        return Track(self.frames[which], self.finds[which])
+    def cut(self, between: np.ndarray) -> list["Track"]:
+        """Its parts, given for each pair of neighbours whether a cut lies between them."""
+        cuts = np.flatnonzero(between) + 1
+        return [*map(Track, np.split(self.frames, cuts), np.split(self.finds, cuts))]
+
+    def runs(self) -> list["Track"]:
+        return self.cut(np.diff(self.frames) > 1)
 
 
 def link(finds: Sequence[Sequence[np.ndarray]], times_s: np.ndarray) -> list[Track]:
     tracks: list[list[tuple[int, np.ndarray]]] = []
     recent: list[list[tuple[int, np.ndarray]]] = []
     for frame, hands in enumerate(finds):
-        oldest_s = min(times_s[frame] - _MEMORY_S, times_s[max(frame - 1, 0)])
+        oldest_s = times_s[frame] - _MEMORY_S - 1e-3
         recent = [track for track in recent if times_s[track[-1][0]] >= oldest_s]
         matches = {}
         if recent and hands:

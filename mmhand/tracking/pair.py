@@ -24,6 +24,7 @@ _WORK_LAG_S = 0.3
 _WORK_WORTH, _PARTNER_WORTH = 6.0, 0.5
 # The price, in the same units, of leaving or joining a hand that stays in view.
 _SWITCH_COST = 1.0
+_MIN_MOVING_FRAMES = 3
 
 
 def _lasts(frames: int, seconds: float, times_s: np.ndarray, fps: float) -> bool:
@@ -63,12 +64,10 @@ def _worth(track: Track, fps: float, partner_px: np.ndarray) -> np.ndarray:
 
 
 def _choose(tracks: list[Track], worths: list[np.ndarray], frames: int) -> np.ndarray:
-    """(frames,): the track to follow in each, or -1, for the most worth in all (Viterbi)."""
+    """(frames,): the unbroken track to follow in each, or -1, for the most worth in all (Viterbi)."""
     starts: dict[int, list[int]] = {}
-    gains = []
-    for index, (track, worth) in enumerate(zip(tracks, worths)):
+    for index, track in enumerate(tracks):
         starts.setdefault(int(track.frames[0]), []).append(index)
-        gains.append(np.bincount(track.frames - track.frames[0], worth))
     # A state's total, and its path: the last change as (frame, track, the path before).
     idle: tuple[float, Any] = (0.0, None)
     live: dict[int, tuple[float, Any]] = {}
@@ -83,7 +82,7 @@ def _choose(tracks: list[Track], worths: list[np.ndarray], frames: int) -> np.nd
         for index, (total, path) in live.items():
             if idle[0] - _SWITCH_COST > total:
                 total, path = idle[0] - _SWITCH_COST, (frame, index, idle[1])
-            live[index] = total + gains[index][frame - tracks[index].frames[0]], path
+            live[index] = total + worths[index][frame - tracks[index].frames[0]], path
     chosen, stop, path = np.full(frames, -1), frames, idle[1]
     while path:
         first, index, path = path
@@ -107,11 +106,14 @@ def working_pair(
     pair["metres"] = pair["pixels"] = np.nan
     others = np.zeros((2, frames), int)
     for side in (1, 0, 1):  # the second time, the right hand knows where the left is
-        own = [track for track, its in zip(tracks, sides) if its == side]
+        own = [run for track, its in zip(tracks, sides) if its == side for run in track.runs()]
         worths = [_worth(track, fps, pair["pixels"][:, 1 - side]) for track in own]
         chosen = _choose(own, worths, frames)
         # One frame stays empty between two hands, or the change would pass for a movement.
-        chosen[1:][(np.diff(chosen) != 0) & (chosen[:-1] >= 0)] = -1
+        # Hands that last a frame or two each, as in a series of stills, make no movement anyway.
+        changes = np.flatnonzero(np.diff(chosen)) + 1
+        lasted = np.diff(changes, prepend=0) >= _MIN_MOVING_FRAMES
+        chosen[changes[lasted & (chosen[changes - 1] >= 0)]] = -1
         pair["metres"][:, side] = pair["pixels"][:, side] = np.nan
         others[side] = 0
         for index, track in enumerate(own):

@@ -11,7 +11,7 @@ from mmhand.media.video import Video, fitted_size
 from mmhand.tracking.finds import centre_distance, has_joints, repeats
 from mmhand.tracking.follow import Follower
 from mmhand.tracking.networks import HandNetworks, View
-from mmhand.tracking.search import Sweep, new_hands
+from mmhand.tracking.search import FAINT, Sweep, new_hands
 
 # The landmark network sees each hand at 224 px, so larger frames only cost time. Smaller ones cost
 # time too, since scaling is slower than reading a crop from a frame as it is.
@@ -20,8 +20,8 @@ _MAX_SIDE = 1920
 _HELD_BYTES = 160e6
 # Views searched in a second of video: with a hand missing, and else, for other people's hands.
 _MISSING_VIEWS_PER_S, _OTHER_VIEWS_PER_S = 20.0, 3.0
-# When frames lie so far apart that this many are due, each gets one whole sweep.
-_MAX_DUE = 15
+# Frames that lie further apart than this are stills, and each is searched afresh.
+_STILLS_S = 0.55
 _MAX_HANDS = 8
 
 
@@ -64,7 +64,8 @@ class Recording:
     ) -> bool:
         """False if the hand is lost, or meets one that is known at least as well."""
         frame, follower = now[0], trail.follower
-        if not follower.step(last[1], now[1], abs(self.times_s[frame] - self.times_s[last[0]])):
+        seconds = abs(self.times_s[frame] - self.times_s[last[0]])
+        if seconds > _STILLS_S or not follower.step(last[1], now[1], seconds):
             return False
         find = follower.find
         for other in self.finds[frame]:
@@ -124,8 +125,9 @@ class Recording:
             missing = len(trails) < 2
             seconds = self.times_s[frame] - self.times_s[max(frame - 1, 0)]
             due += seconds * (_MISSING_VIEWS_PER_S if missing else _OTHER_VIEWS_PER_S)
+            in_sight = sum(bool(trail.follower.find["score"] >= FAINT) for trail in trails)
             # A clear hand vanishes only at a cut, or in a fast move: it is likely still in view.
-            if frame == piece.start or (missing and len(trails) < were_clear) or due > _MAX_DUE:
+            if frame == piece.start or in_sight < min(were_clear, 2) or seconds > _STILLS_S:
                 for view in sweep.wide():
                     search(view)
                 for view in itertools.takewhile(lambda _: clear() < 2, sweep.close()):

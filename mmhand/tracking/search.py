@@ -6,7 +6,15 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from mmhand.tracking.finds import DWARF_SIZE, PART_SIZE, distance, hand_size, has_joints, place_only, repeats
+from mmhand.tracking.finds import (
+    DWARF_SIZE,
+    PART_SIZE,
+    distance,
+    hand_size,
+    has_joints,
+    place_only,
+    repeats,
+)
 from mmhand.tracking.networks import HandNetworks, Palm, View, view_of_hand
 
 # The landmark network gives a clear hand 0.95 and more, and a fist that it guesses at 0.4 to 0.8.

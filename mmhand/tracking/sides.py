@@ -1,7 +1,5 @@
 """Whether a track is a left hand or a right one. It is decided once, for the whole track."""
 
-from collections.abc import Iterator
-
 import numpy as np
 from scipy.special import logit
 
@@ -39,7 +37,7 @@ def _votes(track: Track) -> tuple[np.ndarray, np.ndarray]:
     return log_odds, np.where(has_joints(track.finds), 1.0, _GUESS_WEIGHT)
 
 
-def one_hand_each(track: Track, fps: float) -> Iterator[Track]:
+def one_hand_each(track: Track, fps: float) -> list[Track]:
     """Cuts a track where it passed from one hand to the other, as at a cut in the film (Viterbi)."""
     pixels, clear = track.finds["pixels"], has_joints(track.finds)
     unbroken = (distance(pixels[:-1], pixels[1:]) < _BREAK) & clear[:-1] & clear[1:]
@@ -52,14 +50,14 @@ def one_hand_each(track: Track, fps: float) -> Iterator[Track]:
     right = lead >= 0
     for t in np.flatnonzero(np.abs(lead[:-1]) <= cost)[::-1]:
         right[t] = right[t + 1]
-    return map(track.part, np.split(np.arange(len(right)), np.flatnonzero(np.diff(right)) + 1))
+    return track.cut(np.diff(right))
 
 
 def decide_sides(tracks: list[Track], frames: int, fps: float) -> list[int]:
     """0 for each left hand and 1 for each right. Only an unclear one goes by its neighbours."""
     opinions, doubts = [], []
     for log_odds, weights in map(_votes, tracks):
-        doubt = min(_OPINION_S * fps, frames) + np.sum(weights < 1) * _GUESS_WEIGHT
+        doubt = min(max(_OPINION_S * fps, 1), frames) + np.sum(weights < 1) * _GUESS_WEIGHT
         opinions.append(float(log_odds @ weights / (weights.sum() + doubt)))
         doubts.append(doubt / (weights.sum() + doubt))
     sides, surplus_of_left = [0] * len(tracks), np.zeros(frames)

@@ -100,5 +100,8 @@ def test_clutter_that_looks_like_a_fist_is_no_hand():
     fist = finds_of(hand_at(0.2, np.zeros(30)), 0.7, 0.6)
     tiny, still = ([place_only(f, f["pixels"] * scale) for f in fist] for scale in (0.25, 1))
     moving = [place_only(f, f["pixels"] + 3 * frame) for frame, f in enumerate(fist)]
-    seen = [pair_of(*hands).seen[:, 1].any() for hands in ([hand, tiny], [hand, still], [still], [moving])]
+    seen = [
+        pair_of(*hands).seen[:, 1].any()
+        for hands in ([hand, tiny], [hand, still], [still], [moving])
+    ]
     assert seen == [False, True, False, True]
