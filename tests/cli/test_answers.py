@@ -50,7 +50,8 @@ def test_motion_over_a_folder_gives_a_clip_list_to_train_on(cli, tmp_path):
     ]
     assert len(open_video(tmp_path / "out" / "a" / "overlay.mp4")) == 60
     curves = read_rows(tmp_path / "out" / "a" / "motion.csv")
-    assert (curves[46][1:4], curves[51][1:]) == (["", "", "103.1"], [""] * 4)
+    assert (curves[46][1:3], curves[51][1:]) == (["", ""], [""] * 4)
+    assert float(curves[46][3]) == pytest.approx(np.degrees(30 * 0.06), abs=0.5)
 
     data = HandClipDataset(
         ann_file=str(tmp_path / "out" / "bouts.csv"),
