@@ -8,6 +8,8 @@ conda=$(command -v micromamba || command -v mamba || command -v conda)
 [ -d env ] || "$conda" create -y -q -p "$PWD/env" --override-channels -c conda-forge \
     python=3.10 "pytorch=2.1.*=cpu*" torchvision numpy=1.26 mmcv=2.1.0 pip
 export PATH="$PWD/env/bin:$PATH"
+# conda-forge's mmcv needs OpenCV, and does not always bring it.
+python -m pip install -q opencv-python "numpy==1.26.*"
 
 versions='import mmcv, mmcv._ext, numpy, torch
 print(torch.__version__, numpy.__version__, mmcv.__version__, mmcv._ext.__file__)'
