@@ -19,6 +19,9 @@ from mmhand.media.images import image_size, is_image_file, list_images
 from mmhand.media.video import is_video_file
 from mmhand.written import Record, content_digest, looks_like_ours
 
+# If none of this many frames has an image, the annotations came without them.
+_FRAMES_TRIED = 500
+
 
 def require_folders(folders: Sequence[Path]) -> None:
     for folder in folders:
@@ -172,11 +175,14 @@ def examine_frames(
     """
     problems, given = annotations.problems, [folder] if folder else []
     folder = folder or default_image_folder(annotations)
+    finder = MediaFinder(given, is_image_file)
+    if optional and not (annotations.frames and folder.name == "images"):
+        some = annotations.frames[:: len(annotations.frames) // _FRAMES_TRIED + 1]
+        tried = finder.find_all(Wanted(folder, Path(frame.image)) for frame in some)
+        if not any(match.path or match.has_namesakes for match in tried.values()):
+            return None
     wanted = [Wanted(folder, Path(frame.image)) for frame in annotations.frames]
-    matches = MediaFinder(given, is_image_file).find_all(wanted)
-    is_any_there = any(match.path or match.has_namesakes for match in matches.values())
-    if optional and not (is_any_there or (wanted and folder.name == "images")):
-        return None
+    matches = finder.find_all(wanted)
     found = FrameSet(annotations.path, problems=problems)
     missing = []
     for frame, each in zip(annotations.frames, wanted):

@@ -1,5 +1,6 @@
 """From one input to the files of its answers."""
 
+import shutil
 from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -72,7 +73,10 @@ def _video_and_poses(
         poses = estimate_poses(video, options, result.name, stale)
     if poses and not (path and result.poses.exists() and path.samefile(result.poses)):
         with outputs.file(result.poses, note=note) as partial:
-            poses.save(partial)
+            if path and not options.mirrored:
+                shutil.copyfile(path, partial)  # packing an hour's poses again takes seconds
+            else:
+                poses.save(partial)
     return video, poses
 
 

@@ -157,7 +157,7 @@ sys.exit(main(sys.argv[1:]))
 """
     command = ["motion", "a.poses.npz", "b.poses.npz", "--out", "o"]
     assert subprocess.run([sys.executable, "-c", code, *command]).returncode in (-9, 130)
-    assert "a.poses.npz: 1 bout (finished earlier)" in cli(*command).out
+    assert cli(*command).out.count("finished earlier") == 1
     assert labels() == [("../a.mp4", "clockwise"), ("../b.mp4", "counter-clockwise")]
 
 
