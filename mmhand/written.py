@@ -84,6 +84,8 @@ _BOXES = rb'\{"info": \{"mmhand_format": '
 _CLIPS = rb"video,start,end,label,poses[,\r]"
 _STARTS = {
     "bouts.csv": rb"video,start,end,label,hand,motion,strokes,",
+    "summary.csv": rb"recording,hand,measure,",
+    "cycles.csv": rb"recording,hand,cycle,",
     "metrics.json": rb'\{\n  "(fha|acc)/',
     "last_checkpoint": rb".*\.pth$",
     "per_class.csv": rb"class,boxes,AP,AP50\r",
@@ -93,7 +95,8 @@ _STARTS = {
 }
 _CLIP_LISTS = ("train.csv", "val.csv", "test.csv")
 _IN_A_RESULT = re.compile(
-    r"predictions\.json|coco_results\.json|(segments|regions|motion)\.csv|subtitles\.vtt"
+    r"predictions\.json|coco_results\.json|subtitles\.vtt"
+    r"|((other_)?segments|summary|cycles|regions|motion)\.csv"
     r"|motion\.png|overlay\.mp4|overlays/.*\.\w+\.jpg"
 )
 _ESTIMATORS = re.compile(

@@ -11,10 +11,12 @@ from mmhand.apis.videos import analyse_images, analyse_video
 from mmhand.errors import InputError
 from mmhand.media.fingerprint import fingerprint
 from mmhand.outputs import Outputs
-from mmhand.reports.page import REPORT_FILE, write_results_page
+from mmhand.reports.page import REPORT_FILE, result_sections, works_of, write_page
 from mmhand.results.bouts_table import BOUTS_FILE, update_bouts
 from mmhand.results.folder import Result, assign_results
 from mmhand.results.sources import Source
+from mmhand.results.work_segments import require_step
+from mmhand.results.work_summary import SUMMARY_FILE, write_summary
 
 if TYPE_CHECKING:  # `motion` needs no model, and never loads torch
     from mmhand.apis.detection_inferencer import DetectionInferencer
@@ -30,6 +32,24 @@ class Outcome(NamedTuple):
     finished_earlier: bool = False
 
 
+def _write_report(outputs: Outputs, failed: dict[str, list[str]]) -> list[InputError]:
+    """The page and the summary of every result in the folder. Returns the summary's error."""
+    out, errors, tables = outputs.root, [], []
+    sections, unread = result_sections(out)
+    if works := works_of(sections):
+        try:
+            with outputs.file(out / SUMMARY_FILE) as partial:
+                write_summary(partial, works)
+            tables.append(SUMMARY_FILE)
+        except InputError:
+            cause = "is not as mmhand left it, so it is not brought up to date; move it"
+            errors.append(InputError(f"{out / SUMMARY_FILE}: {cause}, and run this again"))
+    failures = [cause for causes in failed.values() for cause in causes] + unread
+    with outputs.file(out / REPORT_FILE, note=failed) as page:
+        write_page(page, "What the hands did", sections, failures=failures, home=out, files=tables)
+    return errors
+
+
 def answer_all(
     sources: Sequence[Source],
     out: Path,
@@ -40,8 +60,11 @@ def answer_all(
 ) -> list[InputError]:
     """A bad input fails alone, and one that is finished is passed over.
 
-    With no model, the bouts are listed in ``bouts.csv`` too. Returns that table's own errors.
+    With no model, the bouts are listed in ``bouts.csv`` too. Returns the errors of the
+    tables that cover all inputs.
     """
+    if model := recognizer or detector:
+        require_step(options.cycle_start, model.classes)
     models = [each.loaded for each in (detector, recognizer) if each]
     inputs = [file for source in sources for file in source.files]
     inputs += [Path(model.path) for model in models]
@@ -79,7 +102,6 @@ def answer_all(
         finally:  # also after Ctrl-C, for the inputs that were finished
             failed = {path: causes for path, causes in failed.items() if causes}
             failed = {path: causes for path, causes in failed.items() if Path(path).exists()}
-            with outputs.file(out / REPORT_FILE, note=failed) as page:
-                write_results_page(page, out, [c for causes in failed.values() for c in causes])
-            table_errors = update_bouts(outputs, redone) if lists_bouts else []
+            table_errors = _write_report(outputs, failed)
+            table_errors += update_bouts(outputs, redone) if lists_bouts else []
     return table_errors

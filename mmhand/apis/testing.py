@@ -19,16 +19,34 @@ from mmhand.outputs import Outputs
 from mmhand.recipes.data import with_data_root
 from mmhand.recipes.pipelines import adapt_to_images
 from mmhand.recipes.run_identity import data_files
-from mmhand.recipes.walking import LOADERS
-from mmhand.reports.evaluation import detection_section, recognition_section
-from mmhand.reports.page import REPORT_FILE, Section, write_page
+from mmhand.recipes.walking import LOADERS, datasets_in, walk
+from mmhand.reports.page import REPORT_FILE, write_page
+from mmhand.reports.run_report import run_section
 from mmhand.reports.sample_pictures import write_sample_pictures
+from mmhand.reports.video_section import Section
 
 METRICS_FILE = "metrics.json"
 
 
 def _our_metrics(runner: Runner) -> list[TabulatingMetric]:
     return [each for each in runner.test_evaluator.metrics if isinstance(each, TabulatingMetric)]
+
+
+def _facts(cfg: Config, name: str | None, checkpoint: PathLike, runner: Runner) -> dict[str, str]:
+    """What was tested on what, for the top of the report."""
+    datasets = list(datasets_in(cfg, *LOADERS[2:]))
+    steps = (step for dataset in datasets for _, step in walk(dataset.get("pipeline", [])))
+    sizes = [step.get("scale") or step.get("size") for step in steps]
+    size = [f"{sum(each.numel() for each in runner.model.parameters()):,} parameters"]
+    size += ["pictures of {} by {}".format(*s) for s in sizes if isinstance(s, list | tuple)][:1]
+    lists = ", ".join(str(dataset.get("ann_file")) for dataset in datasets)
+    return {
+        "Config": Path(name).stem if name else cfg.model["type"],
+        "Checkpoint": str(checkpoint),
+        "Size": ", ".join(size),
+        "Data": ", ".join(dict.fromkeys(str(each.get("data_root") or ".") for each in datasets)),
+        "Split": f"{lists}, with {len(runner.test_dataloader.dataset):,} samples",  # type: ignore[arg-type]
+    }
 
 
 def evaluate(
@@ -50,6 +68,7 @@ def evaluate(
         as_config: take the model and the test pipeline from `cfg`.
         show_dir: gets a picture of each sample.
     """
+    config_file = cfg.filename
     cfg, content = with_data_root(cfg, data), read_checkpoint(checkpoint)
     cfg = config_for_testing(cfg, content, checkpoint, change, as_config)
     files = data_files(cfg, LOADERS[2:])
@@ -70,17 +89,18 @@ def evaluate(
             scores = {
                 k: v.tolist() if hasattr(v, "tolist") else v for k, v in runner.test().items()
             }
-            if stage is None:
+            if stage is None or outputs is None:
                 return scores, []
+            facts, home = _facts(cfg, config_file, checkpoint, runner), outputs.root.resolve()
+            written = [home / name for name in tables if (stage / name).exists()]
             sections = [
-                detection_section(scores, each.details)
-                if "per_class" in each.details
-                else recognition_section(scores, each.details)
+                run_section(scores, each.details, facts, [home / METRICS_FILE, *written])
                 for each in ours
             ]
             write_json(stage / METRICS_FILE, scores, indent=2)
             if sections:
-                write_page(stage / REPORT_FILE, f"Test of {Path(checkpoint).name}", sections)
+                title = f"Test of {facts['Config']}, {Path(checkpoint).name}"
+                write_page(stage / REPORT_FILE, title, sections, home=home)
         if show_dir:
             with Outputs(show_dir, overwrite=overwrite) as pictures, pictures.staged() as stage:
                 write_sample_pictures(stage, ours[0].details)

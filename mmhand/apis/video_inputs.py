@@ -41,6 +41,7 @@ class VideoOptions:
     region_score: float = 0.3
     action_score: float = 0.5
     overlay: bool = False
+    cycle_start: str | None = None
     jobs: int | None = None
     batch_size: int = 1
     overwrite: bool = False

@@ -15,12 +15,8 @@ from mmhand.media.video import Video, frames_at_rate
 from mmhand.motion.strokes import analyse_motion
 from mmhand.outputs import Owner
 from mmhand.reports.drawing import Overlay
-from mmhand.reports.video_files import (
-    OVERLAY_FILE,
-    overlay_frames,
-    write_overlay,
-    write_video_results,
-)
+from mmhand.reports.video_files import overlay_frames, write_overlay, write_video_results
+from mmhand.reports.video_section import OVERLAY_FILE
 from mmhand.results.folder import Result
 from mmhand.results.result_files import FrameAnswer, FrameLog, write_result
 from mmhand.results.segments import Segment, bout_segment
@@ -105,6 +101,7 @@ def analyse_video(
             segments += _detect_in_video(detector, video, log, result.name, options)
         segments.sort(key=lambda segment: segment.start_s)
         detected = log if detector and video else None
+        indices = None
         if options.overlay and video:
             indices = (
                 frames_at_rate(video.timestamps_s, options.fps)
@@ -121,6 +118,9 @@ def analyse_video(
             video,
             segments,
             link=result.place_of(source),
+            poses_name=result.poses.name,
+            cycle_start=options.cycle_start,
+            played=indices,
             poses=poses,
             motion=motion,
             log=detected,

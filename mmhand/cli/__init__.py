@@ -9,7 +9,20 @@ from collections.abc import Sequence
 from contextlib import nullcontext
 
 from mmhand import __version__
-from mmhand.cli import check, demo, env, export, motion, pose, predict, prepare, table, test, train
+from mmhand.cli import (
+    check,
+    demo,
+    env,
+    export,
+    motion,
+    pose,
+    predict,
+    prepare,
+    summary,
+    table,
+    test,
+    train,
+)
 from mmhand.cli.common import warn, warnings_on_stderr, without_native_logs
 from mmhand.errors import InputError
 
@@ -18,7 +31,8 @@ def build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="mmhand", description="What hands do in video.")
     parser.add_argument("--version", action="version", version=f"mmhand {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for module in (demo, check, pose, prepare, train, test, motion, predict, export, table, env):
+    modules = demo, check, pose, prepare, train, test, motion, predict, summary, export, table, env
+    for module in modules:
         module.add_commands(commands)
     return parser
 

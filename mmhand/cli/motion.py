@@ -11,7 +11,7 @@ _BOUTS_SHOWN = 20
 
 def add_commands(commands: Any) -> None:
     summary = "measure each hand's turns in videos or pose files, with no trained model"
-    add_video_options(add_command(commands, "motion", _motion, summary), overlay=False)
+    add_video_options(add_command(commands, "motion", _motion, summary))
 
 
 def _describe(result: Any) -> str:

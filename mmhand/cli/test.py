@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from mmhand.cli.common import add_command
+from mmhand.cli.common import add_command, printable
 from mmhand.cli.run_options import add_run_options, parse_cfg_options, run_config
 
 
@@ -24,10 +24,12 @@ def add_commands(commands: Any) -> None:
 
 
 def _test(args: argparse.Namespace) -> None:
-    from mmhand.apis import test
+    from mmhand.apis.testing import evaluate
     from mmhand.recipes.described import split_options
     from mmhand.recipes.flags import with_precision_flags
+    from mmhand.recipes.running import work_dir_of
     from mmhand.recipes.walking import merge_options
+    from mmhand.reports.page import REPORT_FILE
 
     on_the_model, others = split_options(parse_cfg_options(args.cfg_options))
 
@@ -35,11 +37,14 @@ def _test(args: argparse.Namespace) -> None:
         merge_options(cfg, on_the_model)
         return with_precision_flags(cfg, amp=args.amp, plain=args.plain)
 
-    test(
-        run_config(args, others),
+    cfg = run_config(args, others)
+    _, sections = evaluate(
+        cfg,
         args.checkpoint,
         change=change,
         as_config=args.as_config,
         show_dir=args.show_dir,
         overwrite=args.overwrite,
     )
+    if sections:
+        print(printable(f"Open {Path(work_dir_of(cfg), REPORT_FILE)}"))

@@ -14,7 +14,13 @@ if TYPE_CHECKING:
     from mmhand.results.sources import Stills
 
 
-def add_video_options(parser: argparse.ArgumentParser, overlay: bool) -> None:
+def add_cycle_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--cycle-start", metavar="LABEL", help="the step that starts a cycle (default: found)"
+    )
+
+
+def add_video_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("inputs", nargs="+", type=Path, metavar="INPUT")
     parser.add_argument(
         "--out", type=Path, required=True, help="gets a folder for each, and a report"
@@ -23,7 +29,10 @@ def add_video_options(parser: argparse.ArgumentParser, overlay: bool) -> None:
         "--overwrite", action="store_true", help="redo these inputs, and drop their corrections"
     )
     parser.add_argument(
-        "--overlay", action=argparse.BooleanOptionalAction, default=overlay, help="draw on a copy"
+        "--overlay",
+        action=argparse.BooleanOptionalAction,
+        default=True,
+        help="draw on a small copy, which the report plays in any browser and from any place",
     )
     parser.add_argument("--poses", nargs="+", type=Path, default=[], help="folders of pose files")
     parser.add_argument("--folder-fps", type=positive, help="read images as a video at this rate")
@@ -36,6 +45,7 @@ def add_video_options(parser: argparse.ArgumentParser, overlay: bool) -> None:
     parser.add_argument(
         "--min-twist", type=positive, default=60.0, help="least degrees of a stroke (60)"
     )
+    add_cycle_option(parser)
     add_estimator_options(parser)
 
 
@@ -63,6 +73,7 @@ def answer_inputs(
         joints=args.joints,
         min_twist_deg=args.min_twist,
         overlay=args.overlay,
+        cycle_start=args.cycle_start,
         overwrite=args.overwrite,
         progress=progress_bar,
         **more_options,

@@ -20,7 +20,8 @@ from mmhand.apis.video_inputs import VideoOptions
 from mmhand.files import write_json, write_text
 from mmhand.outputs import Outputs
 from mmhand.recipes.demo_size import demo_config
-from mmhand.reports.page import REPORT_FILE, Section, result_section, write_page
+from mmhand.reports.page import REPORT_FILE, result_section, write_page
+from mmhand.reports.video_section import Section
 from mmhand.results.sources import Source
 from mmhand.synthetic.kitchen import render_kitchens
 from mmhand.synthetic.workshop import render_workshop
@@ -54,7 +55,7 @@ def _watch(out: Path, detector: Path, recognizer: Path) -> list[Section]:
     answer_all(sources[1:], folder, options, DetectionInferencer(detector), None, outcomes.append)
     for error in (error for outcome in outcomes for error in outcome.errors):
         raise error
-    return [result_section(outcome.result.folder, out) for outcome in outcomes]
+    return [result_section(outcome.result.folder) for outcome in outcomes]
 
 
 def run_demo(out: Path, say: Callable[[str], None] = print) -> dict[str, Any]:
@@ -98,6 +99,6 @@ def _run_demo(outputs: Outputs, say: Callable[[str], None]) -> dict[str, Any]:
 
     scores = {"note": NOTICE, "detection": detection, "recognition": recognition}
     with outputs.staged() as stage:
-        write_page(stage / REPORT_FILE, "mmhand demo", sections, NOTICE)
+        write_page(stage / REPORT_FILE, "mmhand demo", sections, NOTICE, home=out)
         write_json(stage / "scores.json", scores, indent=2)
     return scores

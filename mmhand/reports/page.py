@@ -2,28 +2,30 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
-from urllib.parse import quote
 
 import jinja2
-import numpy as np
 
 from mmhand.errors import InputError
 from mmhand.files import write_text
+from mmhand.reports.fonts import missing_fonts
+from mmhand.reports.video_section import Section, clock, link, video_section
 from mmhand.results.result_files import RESULT_FILE, read_summary
+from mmhand.results.work_segments import verb_first
+from mmhand.results.work_summary import WorkSummary
 
 REPORT_FILE = "report.html"
 
 _IMAGES_SHOWN = 200
-_KINDS = ("action", "region", "motion")
-_CURVE_WIDTH, _CURVE_HEIGHT = 1000, 100
+# They share one scope, in this order.
+_SCRIPTS = (
+    *("elements", "actions", "frames", "view", "timeline", "gestures", "places", "player"),
+    *("labels", "storage", "download", "segment_list", "details", "lanes", "commands", "study"),
+    *("comparison", "tables", "start"),
+)
 
-Section = dict[str, Any]
 
-
-def _clock(seconds: float) -> str:
-    minutes, tenths = divmod(round(seconds * 10), 600)
-    return f"{minutes}:{tenths / 10:04.1f}"
+def works_of(sections: Sequence[Section]) -> list[WorkSummary]:
+    return [section["work"] for section in sections if "work" in section]
 
 
 def write_page(
@@ -32,134 +34,63 @@ def write_page(
     sections: Sequence[Section],
     notice: str = "",
     failures: Sequence[str] = (),
+    *,
+    home: Path | None = None,
+    files: Sequence[str] = (),
 ) -> None:
-    """Each section names its ``template``. Every value is escaped."""
+    """Each section names its ``template``. Every value is escaped.
+
+    Args:
+        home: the folder in which the page will lie, if `path` is a stand-in.
+        files: the tables there that cover all its videos.
+    """
+    home = (home or path.parent).resolve()
+    loader = jinja2.PackageLoader("mmhand.reports")
     environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("mmhand.reports"),
+        loader=loader,
         autoescape=True,
         trim_blocks=True,
         lstrip_blocks=True,
         undefined=jinja2.StrictUndefined,
     )
-    environment.filters["clock"] = _clock
+    environment.filters.update(clock=clock, verb_first=verb_first, link=lambda to: link(to, home))
+    environment.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "separators": (",", ":")}
+    names = [section.get("names", ()) for section in sections]
     page = environment.get_template("page.html").render(
-        title=title, sections=sections, notice=notice, failures=failures
+        title=title,
+        sections=sections,
+        notice=notice,
+        failures=failures,
+        works=works_of(sections),
+        files=[home / name for name in files],
+        home=home,
+        fonts=missing_fonts("".join(name for own in names for name in own)),
+        script="\n".join(loader.get_source(environment, f"{name}.js")[0] for name in _SCRIPTS),
     )
     write_text(path, page)
 
 
-def _link(folder: Path, name: str, page_folder: Path) -> str:
-    return "./" + quote(
-        (folder.relative_to(page_folder) / name).as_posix(), errors="surrogateescape"
-    )
-
-
-def _rows(segments: list[dict[str, Any]]) -> list[list[dict[str, Any]]]:
-    """As few rows as keep overlapping segments apart."""
-    rows: list[list[dict[str, Any]]] = []
-    for segment in segments:
-        row = next((row for row in rows if row[-1]["end_s"] <= segment["start_s"] + 1e-3), None)
-        if row is None:
-            rows.append([segment])
-        else:
-            row.append(segment)
-    return rows
-
-
-def _unseen(
-    times_s: list[float], values: list[float | None], duration_s: float
-) -> list[tuple[float, float]]:
-    missing = np.array([False, *(value is None for value in values), False])
-    edges = np.array([*times_s, duration_s])[np.flatnonzero(np.diff(missing))]
-    return list(map(tuple, edges.reshape(-1, 2).tolist()))
-
-
-def _lanes(summary: dict[str, Any]) -> list[dict[str, Any]]:
-    lanes, motion = [], summary["motion"]
-    for hand in ("left", "right", None):
-        own = [segment for segment in summary["segments"] if segment["hand"] == hand]
-        rows = [row for kind in _KINDS for row in _rows([s for s in own if s["kind"] == kind])]
-        lane: dict[str, Any] = {
-            "hand": hand or "objects",
-            "rows": rows or [[]],
-            "seen": None,
-            "unseen": [],
-        }
-        if motion and hand:
-            unseen = _unseen(
-                motion["times_s"], motion[hand]["direction_deg"], summary["duration_s"]
-            )
-            lane.update(seen=motion[hand]["seen"], unseen=unseen)
-        if hand or own:
-            lanes.append(lane)
-    return lanes
-
-
-def _chart(summary: dict[str, Any], key: str) -> dict[str, Any]:
-    """SVG paths for both hands, broken wherever a hand was not seen."""
-    motion = summary["motion"]
-    values = np.array([motion[hand][key] for hand in ("left", "right")], float)
-    low, high = np.nanmin([*values.ravel(), -90]), np.nanmax([*values.ravel(), 90])
-    x = np.array(motion["times_s"]) / summary["duration_s"] * _CURVE_WIDTH
-    paths = {}
-    for hand, y in zip(("left", "right"), (high - values) / (high - low) * _CURVE_HEIGHT):
-        starts = np.isnan(np.concatenate([[np.nan], y[:-1]]))
-        points = (
-            f"{'M' if new else 'L'}{a:.1f} {b:.1f}" for a, b, new in zip(x, y, starts) if b == b
-        )
-        paths[hand] = "".join(points)
-    zero = high / (high - low) * _CURVE_HEIGHT
-    return {
-        "name": key.removesuffix("_deg"),
-        "low": low,
-        "high": high,
-        "zero": zero,
-        "paths": paths,
-    }
-
-
-def result_section(folder: Path, page_folder: Path) -> Section:
-    """The section for one input's results, with links relative to the page."""
-    summary = read_summary(folder / RESULT_FILE)
-    files = [path.name for path in sorted(folder.glob("[!.]*")) if path.is_file()]
-    section = {
-        "title": folder.name,
-        "source": summary["source"],
-        "files": [(name, _link(folder, name, page_folder)) for name in files],
-    }
-    if "duration_s" not in summary:
-        shown = [
-            {**frame, "link": frame["overlay"] and _link(folder, frame["overlay"], page_folder)}
-            for frame in summary["frames"][:_IMAGES_SHOWN]
+def result_section(folder: Path) -> Section:
+    """The section for one input's results."""
+    result = read_summary(folder / RESULT_FILE)
+    if "duration_s" in result:
+        section = video_section(folder.name, result, folder)
+    else:
+        images = [
+            {**frame, "overlay": frame["overlay"] and folder.resolve() / frame["overlay"]}
+            for frame in result["frames"][:_IMAGES_SHOWN]
         ]
-        return {
-            **section,
-            "template": "images.html",
-            "images": shown,
-            "count": len(summary["frames"]),
-        }
-    charts = [
-        _chart(summary, key) for key in ("rotation_deg", "direction_deg") if summary["motion"]
-    ]
-    return {
-        **section,
-        "template": "video.html",
-        "video": summary["video"] and _link(folder, summary["video"], page_folder),
-        "duration_s": summary["duration_s"],
-        "segments": summary["segments"],
-        "lanes": _lanes(summary),
-        "charts": charts,
-        "judged": (summary["motion"] or {}).get("judged", True),
-        "notes": (summary["motion"] or {}).get("notes", []),
-    }
+        section = {"template": "images.html", "images": images, "count": len(result["frames"])}
+    files = [path for path in sorted(folder.resolve().glob("[!.]*")) if path.is_file()]
+    return {**section, "title": folder.name, "source": result["source"], "files": files}
 
 
-def write_results_page(path: Path, out: Path, failures: Sequence[str] = ()) -> None:
-    """A page for `out` of every result there, earlier runs' too, and of the inputs that failed."""
-    sections, failures = [], list(failures)
+def result_sections(out: Path) -> tuple[list[Section], list[str]]:
+    """Those of every result in `out`, earlier runs' too, and what is wrong with any others."""
+    sections, failures = [], []
     for file in sorted(out.glob(f"[!.]*/{RESULT_FILE}")):
         try:
-            sections.append(result_section(file.parent, out))
-        except (InputError, OSError, LookupError, TypeError):
+            sections.append(result_section(file.parent))
+        except (InputError, OSError, LookupError, TypeError, AttributeError):
             failures.append(f"{file}: is not a result that this mmhand reads")
-    write_page(path, "What the hands did", sections, failures=failures)
+    return sections, failures

@@ -7,27 +7,34 @@ from typing import Any
 
 import numpy as np
 
-from mmhand.media.poses import Poses
+from mmhand.media.poses import HANDS, Poses
 from mmhand.media.video import Video, fitted_size, frames_at_rate
 from mmhand.media.writer import video_writer
 from mmhand.motion.sight import sight_of
 from mmhand.motion.strokes import Bout, HandCurves
 from mmhand.reports.drawing import COLOURS, GREEN, Overlay
+from mmhand.reports.video_section import OVERLAY_FILE
+from mmhand.results.activity import hand_activity
+from mmhand.results.clip_tables import write_tables
 from mmhand.results.result_files import (
     FrameLog,
     caption,
+    rounded,
     write_curves,
     write_result,
-    write_segments,
+    write_subtitles,
 )
 from mmhand.results.segments import Segment
 from mmhand.results.sources import Source
-
-OVERLAY_FILE = "overlay.mp4"
+from mmhand.results.work_segments import video_named_for
 
 _OVERLAY_MAX_SIDE = 960
 _OVERLAY_MAX_FPS = 30.0
-_CURVE_POINTS = 2000
+# Each step back by a frame decodes from the keyframe before it.
+_OVERLAY_KEYFRAME_EVERY = 60
+# A long video's curves keep enough points to zoom in on.
+_CURVE_POINTS, _CURVE_POINTS_PER_S = 2000, 5
+_EVEN_FRAMES_S = 1e-3
 
 Motion = tuple[dict[str, HandCurves], list[Bout]]
 
@@ -53,9 +60,10 @@ def write_overlay(
     captioned = [segment for segment in segments if segment.kind != "region"]
     spans = np.reshape([segment[2:4] for segment in captioned], (-1, 2))
     frames = zip(times_s.tolist(), video.frames(indices, size=size), detected)
-    with video_writer(path, size, len(indices) / video.duration_s, crf=23) as write:
+    fps = len(indices) / video.duration_s
+    with video_writer(path, size, fps, crf=23, keyframe_every=_OVERLAY_KEYFRAME_EVERY) as write:
         for time_s, frame, regions in frames:
-            overlay = Overlay(frame, size[0] / video.size[0]).regions(regions)
+            overlay = Overlay(frame, size[0] / video.size[0])
             now = np.flatnonzero((spans[:, 0] <= time_s) & (time_s < spans[:, 1]))
             lines = [
                 (caption(captioned[i]), COLOURS.get(captioned[i].hand or "", GREEN)) for i in now
@@ -68,13 +76,14 @@ def write_overlay(
                     hand for hand, own in zip(("left", "right"), joints) if np.isnan(own[0, 0])
                 ]
                 lines += [(f"{hand}: not seen", "#555555") for hand in missing]
-            write(overlay.captions(lines).frame, time_s)
+            write(overlay.captions(lines).regions(regions).frame, time_s)
             on_frame()
 
 
 def _motion_summary(poses: Poses, motion: Motion) -> dict[str, Any]:
     (curves, bouts), sight = motion, sight_of(poses)
-    shown = slice(None, None, -(-len(poses) // _CURVE_POINTS))
+    points = max(_CURVE_POINTS, round(poses.duration_s * _CURVE_POINTS_PER_S))
+    shown = slice(None, None, -(-len(poses) // points))
     hands = {
         hand: {
             "seen": poses.seen[:, index].mean(),
@@ -92,6 +101,28 @@ def _motion_summary(poses: Poses, motion: Motion) -> dict[str, Any]:
     }
 
 
+def describe_recording(
+    video: Video | None, poses: Poses | None, played: np.ndarray | None = None
+) -> dict[str, Any]:
+    """A result's keys that need no model. `played` are the overlay's frames, if there is one."""
+    timed = video or poses
+    assert timed is not None
+    times_s = timed.timestamps_s if played is None else timed.timestamps_s[played]
+    fps = (len(times_s) - 1) / np.ptp(times_s) if len(times_s) > 1 else timed.fps
+    keys = {
+        "size": video.size if video else poses and poses.image_size,
+        "duration_s": timed.duration_s,
+        "fps": fps,
+    }
+    if np.abs(times_s - np.arange(len(times_s)) / round(fps, 4)).max() > _EVEN_FRAMES_S:
+        keys["frame_times_s"] = times_s
+    if video:
+        keys["fingerprint"] = video.fingerprint
+    if poses:
+        keys["activity"] = {hand: hand_activity(poses, i) for i, hand in enumerate(HANDS)}
+    return keys
+
+
 def write_video_results(
     folder: Path,
     source: Source,
@@ -99,6 +130,9 @@ def write_video_results(
     segments: Sequence[Segment],
     *,
     link: str,
+    poses_name: str,
+    cycle_start: str | None = None,
+    played: np.ndarray | None = None,
     poses: Poses | None = None,
     motion: Motion | None = None,
     log: FrameLog | None = None,
@@ -110,22 +144,26 @@ def write_video_results(
     """
     from mmhand.reports.plots import plot_motion  # Matplotlib is slow to import
 
-    timed = video or poses
-    assert timed is not None
     playable = link if video and video.path.is_file() else None
     summary = {
         "source": str(source.path),
-        "size": video.size if video else poses and poses.image_size,
-        "duration_s": timed.duration_s,
+        **describe_recording(video, poses, played),
         "video": OVERLAY_FILE if (folder / OVERLAY_FILE).exists() else playable,
         "models": models or {},
         "segments": segments,
         "motion": _motion_summary(poses, motion) if poses and motion else None,
+        "cycle_start": cycle_start,
+        "clip_list": {
+            "video": video_named_for(Path(link)).as_posix(),
+            "poses": poses and poses_name,
+            "fps": video.fps if video and video.path.is_dir() else None,
+        },
     }
     if poses and motion:
         write_curves(folder, poses.timestamps_s, motion[0])
         plot_motion(folder / "motion.png", poses.timestamps_s, *motion)
     if log:
         log.write(folder, ("frame", "time_s"))
-    write_segments(folder, segments)
+    write_subtitles(folder, segments)
+    write_tables(folder, rounded(summary))
     write_result(folder, summary, log)

@@ -14,10 +14,10 @@ from mmhand.annotations.records import Problems
 from mmhand.annotations.spreadsheets import Table, column_key, read_lines, unguarded
 from mmhand.errors import InputError
 from mmhand.files import spreadsheet_text
-from mmhand.media.poses import POSE_SUFFIX, is_pose_file
 from mmhand.outputs import Outputs
 from mmhand.results.folder import Result
 from mmhand.results.result_files import RESULT_FILE
+from mmhand.results.work_segments import video_named_for
 
 BOUTS_FILE = "bouts.csv"
 _COLUMNS = (
@@ -29,9 +29,7 @@ Rows = list[list[str]]
 
 
 def _rows(result: Result) -> Iterator[dict[str, Any]]:
-    video = result.folder.resolve() / result.note["place"]
-    if is_pose_file(video):
-        video = video.with_name(video.name.removesuffix(POSE_SUFFIX) + ".mp4")
+    video = video_named_for(result.folder.resolve() / result.note["place"])
     motion = result.summary().get("motion")
     for bout in motion["bouts"] if motion else ():
         amounts = {key: bout[key] for key in ("degrees", "swept_degrees", "tool_degrees")}

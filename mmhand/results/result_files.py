@@ -142,9 +142,7 @@ def read_summary(path: Path) -> dict[str, Any]:
     return summary
 
 
-def write_segments(folder: Path, segments: Sequence[Segment]) -> None:
-    """``segments.csv`` and ``subtitles.vtt``."""
-    write_csv(folder / "segments.csv", Segment._fields, (rounded(list(each)) for each in segments))
+def write_subtitles(folder: Path, segments: Sequence[Segment]) -> None:
     cues = [
         f"{_clock(each.start_s)} --> {_clock(each.end_s)}\n"
         + html.escape(" ".join(caption(each).split()), quote=False)

@@ -47,6 +47,7 @@ def test_motion_over_a_folder_gives_a_clip_list_to_train_on(cli, tmp_path):
         "b",
         "bouts.csv",
         "report.html",
+        "summary.csv",
     ]
     assert len(open_video(tmp_path / "out" / "a" / "overlay.mp4")) == 60
     curves = read_rows(tmp_path / "out" / "a" / "motion.csv")
@@ -138,7 +139,12 @@ def test_both_models_over_a_folder_with_a_bad_file_and_namesakes(
         0,
     ]
     assert "bad.mp4: not a readable video" in cli(*command, "--fps", 15, status=1).err
-    assert sorted(path.name for path in out.glob("[!.]*")) == ["report.html", "take", "take_2"]
+    assert sorted(path.name for path in out.glob("[!.]*")) == [
+        "report.html",
+        "summary.csv",
+        "take",
+        "take_2",
+    ]
 
     answers = result(out / "take")
     assert (answers["format_version"], answers["size"]) == (1, [160, 96])

@@ -146,12 +146,12 @@ def test_a_stopped_run_goes_on(cli, signal):
 import os, signal, sys
 from mmhand.cli import main
 from mmhand.reports import video_files
-stock = video_files.write_segments
+stock = video_files.write_subtitles
 def dying(folder, segments):
     if folder.name == "b":
         os.kill(os.getpid(), signal.{signal})
     stock(folder, segments)
-video_files.write_segments = dying
+video_files.write_subtitles = dying
 signal.signal(signal.SIGINT, signal.default_int_handler)
 sys.exit(main(sys.argv[1:]))
 """
