@@ -15,10 +15,12 @@ from tests.helpers import ROOT, read_rows, write_rows
 def test_from_phone_videos_to_a_trained_model(cli, workshop, hand_model, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("MMHAND_HAND_MODEL", str(hand_model))
-    (tmp_path / "videos").mkdir()
+    for folder in ("videos", "more"):
+        (tmp_path / folder).mkdir()
     names = {
         "videos/synthetic_train_0.mp4": "videos/ann.mov",
         "videos/synthetic_train_1.mp4": "videos/bob.mov",
+        "videos/synthetic_train_2.mp4": "more/cy.mov",
     }
     for source, name in names.items():
         shutil.copy(workshop / source, name)
@@ -28,14 +30,17 @@ def test_from_phone_videos_to_a_trained_model(cli, workshop, hand_model, tmp_pat
     rows = [
         [names[row[0]], *row[1:4]] for row in read_rows(workshop / "train.csv") if row[0] in names
     ]
-    write_rows("clips.csv", [example.splitlines()[0].split(","), *rows])
+    for name, folder in (("clips.csv", "videos"), ("corrections.csv", "more")):
+        own = [row for row in rows if row[0].startswith(folder)]
+        write_rows(name, [example.splitlines()[0].split(","), *own])
 
     for line in "".join(code_blocks("docs/your-videos.md", "bash")).splitlines():
         program, *arguments = shlex.split(line)
         assert program == "mmhand"
         cli(*arguments)
     assert "background" in (tmp_path / "run" / "confusion_matrix.csv").read_text()
-    assert "ann" in (tmp_path / "answers" / "report.html").read_text()
+    assert "<h2>cy</h2>" in (tmp_path / "answers" / "report.html").read_text()
+    assert "cy.mov" in "".join(path.read_text() for path in tmp_path.glob("prepared/*.csv"))
 
 
 def test_the_readmes_python(

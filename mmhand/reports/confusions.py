@@ -26,7 +26,7 @@ def confusion_table(
         amount = amounts[row, column]
         text = f"{amount:.1f}" if amount % 1 and amount < 10 else f"{amount:.0f}"
         marks = ["wrong"] * (row != column) + ["opposite"] * ((row, column) in pairs)
-        return text if amount else "", shares[row, column], " ".join(marks)
+        return text if float(text) else "", shares[row, column], " ".join(marks)
 
     caption = f"{unit}, shaded by their share of the row: blue is right, and red is wrong."
     caption += " Outlined: an action taken for its opposite." * bool(pairs)

@@ -43,7 +43,7 @@ def _ap_table(
 def _error(verdicts: Sequence[Verdict]) -> float:
     """One for each region that is missed or misnamed, and its score for each that is invented."""
     return sum(
-        each.found.score if each.found and not each.true else each.word != "right"
+        each.found.score if each.found and not each.true else each.word != "correct"
         for each in verdicts
     )
 
@@ -54,7 +54,7 @@ def _mistakes(details: Mapping[str, Any]) -> dict[str, Any]:
     for path, verdicts in judged_images(details):
         words.update(each.word for each in verdicts)
         # Neighbouring frames of a video make the same mistake, so one of each kind is enough.
-        kind = tuple(sorted(each.text for each in verdicts if each.word != "right"))
+        kind = tuple(sorted(each.text for each in verdicts if each.word != "correct"))
         if kind and (kind not in worst or _error(verdicts) > worst[kind][0]):
             worst[kind] = _error(verdicts), path, verdicts
     chosen = sorted(worst.values(), key=lambda each: -each[0])[:_MISTAKES_SHOWN]

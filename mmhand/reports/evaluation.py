@@ -109,7 +109,7 @@ def clip_timelines(details: Mapping[str, Any]) -> list[dict[str, Any]]:
             by_video[clip.video].append((span._replace(label=classes[tested["label"]]), found))
     return [
         {
-            "name": Path(video).name,
+            "name": str(video),
             "duration_s": max(true.end_s for true, _ in pairs),
             "truth": [true for true, _ in pairs if true.label != BACKGROUND],
             "predicted": [found for _, found in pairs if found.label != BACKGROUND],

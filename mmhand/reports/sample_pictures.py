@@ -21,7 +21,7 @@ Regions = list[DetectedRegion]
 
 _SAME_PLACE_IOU = 0.5
 # The page's style sheet has the same.
-_COLOURS = {"right": "#00805d", "missed": "#c22f2f", "misnamed": "#a86400", "invented": "#8a3fb8"}
+_COLOURS = {"correct": "#00805d", "missed": "#c22f2f", "misnamed": "#0072b2", "invented": "#8a3fb8"}
 
 
 def _name(region: DetectedRegion) -> str:
@@ -40,7 +40,7 @@ class Verdict(NamedTuple):
             return "missed" if self.true else "invented"
         # A region that was labelled without a triplet may be predicted with one.
         predicted = self.found.coarse, self.found.fine
-        return "right" if _name(self.true) in predicted else "misnamed"
+        return "correct" if _name(self.true) in predicted else "misnamed"
 
     @property
     def text(self) -> str:
@@ -52,7 +52,7 @@ def judge(truth: Regions, found: Regions) -> list[Verdict]:
     """Pairs boxes in one place: those with the right name first, then those that overlap most."""
     overlaps = box_ious(*(np.reshape([r.box for r in each], (-1, 4)) for each in (truth, found)))
     near = sorted(
-        (Verdict(truth[row], found[column]).word != "right", -overlaps[row, column], row, column)
+        (Verdict(truth[row], found[column]).word != "correct", -overlaps[row, column], row, column)
         for row, column in np.argwhere(overlaps >= _SAME_PLACE_IOU).tolist()
     )
     partners: dict[int, int] = {}

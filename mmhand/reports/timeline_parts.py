@@ -1,6 +1,8 @@
 """The parts of a test report that set each video's true segments beside its predicted ones."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -80,6 +82,11 @@ def _confusion(timelines: Sequence[Timeline], cut: Sequence[list[Stretch]]) -> d
 
 def timeline_parts(timelines: Sequence[Timeline], with_confusion: bool) -> dict[str, Any]:
     """Of many videos, it shows the most wrong, and those that hold a confused pair's example."""
+    stems = Counter(Path(each["name"]).name for each in timelines)
+    timelines = [
+        {**each, "name": stem} if stems[stem := Path(each["name"]).name] == 1 else each
+        for each in timelines
+    ]
     cut = [list(_stretches(timeline)) for timeline in timelines]
     parts = _confusion(timelines, cut) if with_confusion and any(cut) else {}
     wrong_s = [sum(b - a for a, b, true, found in own if true != found) for own in cut]

@@ -91,7 +91,10 @@ def _repetitions(times_s: np.ndarray, along: np.ndarray) -> tuple[int, float]:
 
 def hand_activity(poses: Poses, hand: int) -> Activity:
     edges_s = np.append(poses.timestamps_s, poses.duration_s)
-    seen = np.isfinite(poses.keypoints_2d[:, hand, 0, 0])
+    points = poses.keypoints_2d[:, hand]
+    if np.isnan(points[:, 0, 0]).all():  # a sensor's poses may have no pixels
+        points = poses.keypoints_3d[:, hand, :, :2]
+    seen = np.isfinite(points[:, 0, 0])
     gaps = np.flatnonzero(np.diff(np.concatenate([[False], ~seen, [False]])))
     spans_s = edges_s[gaps].reshape(-1, 2).tolist()
     times_s, shown_s = poses.timestamps_s[seen], np.diff(edges_s)[seen]
@@ -99,7 +102,7 @@ def hand_activity(poses: Poses, hand: int) -> Activity:
     if not seen.any():
         return Activity(0.0, 0.0, unseen_s, 0.0, 0, 0.0, spans_s)
 
-    pixels = poses.keypoints_2d[seen, hand]
+    pixels = points[seen]
     joints = pixels[:, PALM + FINGERTIPS] / np.nan_to_num(palm_length(pixels), nan=1.0)
     window, moving_s, path = _odd_frames(_SMOOTHING_S, poses.fps), 0.0, 0.0
     breaks = np.flatnonzero(np.diff(times_s) > max(_BRIDGED_S, 1.5 / poses.fps)) + 1

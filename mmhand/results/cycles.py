@@ -166,4 +166,5 @@ def find_cycles(segments: Sequence[Segment], start: str | None = None) -> tuple[
     # One cycle is where the order came from, and is no evidence for it.
     repeated = (len(cycles) - 1) * len(order)
     repeats = repeated >= 2 and faults <= _MAX_FAULT_SHARE * repeated
+    repeats &= 2 * len(cycles) * len(order) > len(steps)  # they are most of the work
     return (order, cycles) if repeats or (start and cycles) else ((), [])

@@ -65,7 +65,7 @@ def test_each_box_has_its_verdict_and_tables_sort(visit, tmp_path):
     }
     page = visit(page_of(tmp_path, {"fha/mixed_mAP": 0.5}, details))
     assert page.locator(".mistake li").all_inner_texts() == [
-        "right cup",
+        "correct cup",
         "misnamed knife → cup",
         f"missed {HOSTILE}",
         "invented knife",
@@ -142,7 +142,7 @@ def test_timelines_show_the_truth_beside_the_prediction(visit, tmp_path):
     timelines = [
         {"name": "good", "duration_s": 8, "truth": truth, "predicted": truth},
         {
-            "name": HOSTILE,
+            "name": "videos/<b>a.mp4",
             "duration_s": 8,
             "truth": truth,
             "predicted": segments("right", (1.5, 5, "reach", 0.8), (5, 6, "grasp", 0.9)),
@@ -152,7 +152,7 @@ def test_timelines_show_the_truth_beside_the_prediction(visit, tmp_path):
     scores = {f"timeline/{name}": 0.5 for name in names}
     page = visit(page_of(tmp_path, scores, {"timelines": timelines, "classes": ["reach", "grasp"]}))
     assert len(set(page.locator(".scores .aside").all_inner_texts()) - {""}) == 6
-    assert page.locator("h4").all_inner_texts() == [HOSTILE, "good"]
+    assert page.locator("h4").all_inner_texts() == ["<b>a.mp4", "good"]
     assert page.locator(".pairs p").all_inner_texts() == [
         "grasp taken for reach: 2.0 of 6.0 s",
         "reach taken for background: 0.5 of 4.0 s",

@@ -78,7 +78,7 @@ def test_steps_in_no_order_have_no_cycles():
             (),
             [],
         )
-    assert find_cycles([]) == find_cycles(steps("abc")) == ((), [])
+    assert find_cycles([]) == find_cycles(steps("abc")) == find_cycles(steps("abcdeee")) == ((), [])
 
 
 def test_hands_that_take_turns_share_a_cycle_and_others_have_their_own():

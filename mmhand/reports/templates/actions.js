@@ -15,7 +15,7 @@ function colourOf(label) {
   const name = shownName(label);
   if (!colours.has(name)) {
     const index = colours.size;
-    const further = `hsl(${index * GOLDEN_ANGLE} 62% ${64 + 10 * (index % 3)}%)`;
+    const further = `hsl(${(index + 1) * GOLDEN_ANGLE} 62% ${64 + 10 * (index % 3)}%)`;
     colours.set(name, PALETTE[index] ?? further);
   }
   return colours.get(name);

@@ -1,6 +1,6 @@
 // One video on the page: ties its player, timeline, list and labels together.
 
-const DOUBTS_SHOWN = 5;
+const DOUBTS_SHOWN = 4;
 const studies = [];
 
 class Study {
@@ -150,7 +150,7 @@ class Study {
       const onclick = () => this.pick(segment);
       return Object.assign(element("button", "", words.join(" ").trim()), { onclick });
     });
-    const lead = doubts.length ? `Least sure, of ${doubts.length}:` : "No doubtful segment is left.";
+    const lead = doubts.length ? `Least sure, of ${doubts.length.toLocaleString("en")}:` : "No doubtful segment is left.";
     this.part(".doubts").replaceChildren(lead, ...buttons);
     this.part(".doubts").hidden = !original.some((each) => sureness(each) < UNSURE_SCORE);
   }
