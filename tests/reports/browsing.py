@@ -92,6 +92,18 @@ def drag(part, lane, from_s, to_s):
     mouse.up()
 
 
+def swipe(page, *fingers):
+    """Each finger goes from one point to another, at one height."""
+    session = page.context.new_cdp_session(page)
+    for step, kind in enumerate(("touchStart", "touchMove", "touchMove")):
+        points = [
+            {"x": a + (b - a) * step / 2, "y": y, "id": index}
+            for index, ((a, y), (b, _)) in enumerate(fingers)
+        ]
+        session.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
+    session.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
+
+
 def click(part, name):
     part.get_by_role("button", name=name, exact=True).first.click()
 

@@ -17,6 +17,7 @@ from tests.reports.browsing import (
     press,
     report_of,
     spot,
+    swipe,
     visit,
 )
 
@@ -58,6 +59,25 @@ def test_by_mouse_with_undo(visit, tmp_path):
     assert page.get_by_role("button", name="Undo").is_disabled()
     press(page, *["Control+Shift+z"] * 8)
     assert download(page, saved) == corrected
+
+
+def test_drawing_over_others_leaving_a_gap_and_a_fingers_drag(visit, tmp_path):
+    page = visit(report_of(tmp_path, FOUND))
+    for key, lane, span in (("Alt", "right hand", (3.01, 3.5)), ("Shift", "left hand", (3, 4))):
+        page.keyboard.down(key)
+        drag(page, lane, *span)
+        page.keyboard.up(key)
+    name_it(page, "turn")
+    page.touchscreen.tap(*spot(page, "right hand", 7.5))
+    swipe(page, (spot(page, "right hand", 8), spot(page, "right hand", 9)))
+    assert download(page, tmp_path / "clips.csv") == [
+        (1, 3, "reach", "right"),
+        (2, 3, "hold", "left"),
+        (3, 4, "turn", "left"),
+        (3.5, 5, "grasp", "right"),
+        (4, 6, "hold", "left"),
+        (7, 9, "move", "right"),
+    ]
 
 
 def test_by_keyboard_alone(visit, tmp_path):

@@ -25,6 +25,7 @@ from tests.reports.browsing import (
     press,
     report_of,
     spot,
+    swipe,
     view_of,
     visit,
 )
@@ -93,17 +94,11 @@ def test_a_finger_taps_pans_and_pinches_and_labels_lead_with_the_verb(visit, tmp
     about = "hand-left, hold, carrot: left hand, 0:00.00 to 0:01.00 (1.00 s), score 0.80"
     assert page.inner_text(".about") == about
 
-    def swipe(*paths):
-        session, y = page.context.new_cdp_session(page), spot(page, "right hand", 0)[1]
-        for step, kind in enumerate(("touchStart", "touchMove", "touchMove")):
-            points = [{"x": a + (b - a) * step / 2, "y": y, "id": a} for a, b in paths]
-            session.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
-        session.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
-
-    swipe((150, 100), (250, 300))
+    y = spot(page, "right hand", 0)[1]
+    swipe(page, ((150, y), (100, y)), ((250, y), (300, y)))
     start, end = view_of(page)
     assert end - start == pytest.approx(5, abs=0.1)
-    swipe((250, 150))
+    swipe(page, ((250, y), (150, y)))
     assert view_of(page)[0] > start + 1 and page.inner_text(".count") == "3 rows"
 
 

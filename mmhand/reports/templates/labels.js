@@ -9,8 +9,8 @@ const overlap = (a, b) => Math.min(a.end, b.end) - Math.max(a.start, b.start) > 
 const isLasting = ({ start, end }) => end - start > ROUNDING_S;
 
 /** How sure the model was; Infinity where there is nothing to check. */
-function sureness({ score, label, amounts, checked }) {
-  if (checked) return Infinity;
+function sureness({ score, label, amounts, checked, isFixed }) {
+  if (checked || isFixed) return Infinity;
   return score ?? (amounts && label.includes("unsure") ? 0 : Infinity);
 }
 

@@ -10,9 +10,10 @@ const CURVE_NOTES = {
 function fixedSegments({ others, cycles }) {
   const cycleOf = ([hand, start, end, number, isRegular]) => {
     const label = `cycle ${number}${isRegular ? "" : ", irregular"}`;
-    return { hand, start, end, label, colour: CYCLE_COLOURS[isRegular] };
+    return { hand, start, end, label, colour: CYCLE_COLOURS[isRegular], urgent: !isRegular };
   };
-  return { others: Object.values(others).map((rows) => rows.map(segmentOf)), cycles: cycles.map(cycleOf) };
+  const fixedOf = (row) => ({ ...segmentOf(row), isFixed: true });
+  return { others: Object.values(others).map((rows) => rows.map(fixedOf)), cycles: cycles.map(cycleOf) };
 }
 
 function lanesOf(data, segments, { others, cycles }) {

@@ -9,6 +9,14 @@ const HAND_COLOURS = { left: "#0072b2", right: "#c25400" };
 
 const fillOf = (segment) => segment.colour ?? colourOf(segment.label);
 
+/** On whole pixels, since narrow bars would blend into a colour that is no action's. */
+function paintBar(context, [left, width], top, height) {
+  context.fillRect(Math.floor(left), top, Math.max(Math.round(width), 1), height);
+}
+
+/** Those that are `urgent` come last, so that no neighbour in the same pixel hides them. */
+const inPaintOrder = (segments) => [...segments.filter((s) => !s.urgent), ...segments.filter((s) => s.urgent)];
+
 /** As few rows as keep overlapping segments apart. */
 function packed(segments) {
   const rows = [[]];
@@ -91,8 +99,7 @@ class Timeline {
     rows.forEach(({ segments }, index) => {
       for (const each of segments) {
         context.fillStyle = fillOf(each);
-        const width = Math.max((each.end - each.start) * scale, 0.5);
-        context.fillRect(each.start * scale, index * band, width, band);
+        paintBar(context, [each.start * scale, (each.end - each.start) * scale], index * band, band);
       }
     });
     this.draw();
@@ -136,7 +143,7 @@ class Timeline {
   }
 
   drawSegments(context, row) {
-    const paint = ([left, width]) => context.fillRect(left, 0, Math.max(width, 0.5), row.height);
+    const paint = (place) => paintBar(context, place, 0, row.height);
     const bars = [];
     const add = (bar, [left, width]) => {
       Object.assign(bar.style, { left: `${left}px`, width: `${Math.max(width, ELEMENT_PX)}px` });
@@ -144,7 +151,7 @@ class Timeline {
     };
     context.fillStyle = hatching(context);
     row.unseen?.map((span) => this.place(...span)).filter(Boolean).forEach(paint);
-    for (const segment of row.segments) {
+    for (const segment of inPaintOrder(row.segments)) {
       const place = this.place(segment.start, segment.end);
       if (!place) continue;
       const isChosen = segment === this.chosen;
@@ -187,7 +194,10 @@ class Timeline {
       Object.assign(context, { strokeStyle: HAND_COLOURS[hand], lineWidth: 1.5, lineJoin: "round" });
       context.stroke();
     });
-    Object.assign(context, { fillStyle: "#5d6770", font: "11px system-ui, sans-serif" });
-    context.fillText(`↕ ${Math.round(range)}°`, 3, 12);
+    const scale = `↕ ${Math.round(range)}°`;
+    Object.assign(context, { fillStyle: "#f1f4f6", font: "11px system-ui, sans-serif" });
+    context.fillRect(0, 0, context.measureText(scale).width + 6, 15);
+    context.fillStyle = "#5d6770";
+    context.fillText(scale, 3, 12);
   }
 }
