@@ -37,8 +37,9 @@ def _facts(cfg: Config, name: str | None, checkpoint: PathLike, runner: Runner) 
     datasets = list(datasets_in(cfg, *LOADERS[2:]))
     steps = (step for dataset in datasets for _, step in walk(dataset.get("pipeline", [])))
     sizes = [step.get("scale") or step.get("size") for step in steps]
+    pairs = [each for each in sizes if isinstance(each, list | tuple) and len(each) == 2]
     size = [f"{sum(each.numel() for each in runner.model.parameters()):,} parameters"]
-    size += ["pictures of {} by {}".format(*s) for s in sizes if isinstance(s, list | tuple)][:1]
+    size += ["pictures of {} by {}".format(*pair) for pair in pairs[:1]]
     lists = ", ".join(str(dataset.get("ann_file")) for dataset in datasets)
     return {
         "Config": Path(name).stem if name else cfg.model["type"],

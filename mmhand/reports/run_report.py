@@ -35,11 +35,11 @@ _MEANINGS = {
     "unseen_mAP": "mAP of the triplets that had no training box.",
     "frame_accuracy": "The share of frames that got their true label.",
     **{
-        f"f1_{share}": f"F1 of segments, each right if it overlaps a true one by {share}% or more."
+        f"f1_{share}": f"F1 of segments, each right if it overlaps a true one (IoU) by {share}%."
         for share in (10, 25, 50)
     },
     "edit": "How like the true order of steps the predicted one is, whatever their times.",
-    "count_error": "How far the actions' counts are from the true ones; lower is better.",
+    "count_error": "How far an action's count is off, as a share of the true one; lower is better.",
 }
 _LISTS = ("shaded", "pairs", "figures", "tables", "mistakes", "timelines")
 

@@ -128,8 +128,13 @@ def download(page, path):
 
 def frame_shown(page):
     """The number that `numbered_frame` painted on the frame which is on the screen."""
+    # Still for a few paints in a row, since one seek may be waiting for another.
     page.wait_for_function(
-        "(video = document.querySelector('video')) && video.readyState > 1 && !video.seeking"
+        """() => {
+            const video = document.querySelector("video");
+            window.still = video.readyState > 1 && !video.seeking ? (window.still ?? 0) + 1 : 0;
+            return window.still > 2 && !(window.still = 0);
+        }"""
     )
     bare = "video { object-fit: fill } video::-webkit-media-controls { display: none !important }"
     image = np.array(Image.open(io.BytesIO(page.locator("video").screenshot(style=bare))))

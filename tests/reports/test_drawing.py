@@ -14,9 +14,10 @@ def installed(monkeypatch):
         for cached in (fonts._font_for, fonts._warn_once, drawing._label_image):
             cached.cache_clear()
 
-    monkeypatch.setattr(fonts, "_system_fonts", lambda paths=[]: paths)
+    paths = []
+    monkeypatch.setattr(fonts, "_system_fonts", lambda: paths)
     forget()
-    yield fonts._system_fonts()
+    yield paths
     forget()
 
 

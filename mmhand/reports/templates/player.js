@@ -50,6 +50,7 @@ class Player {
     };
     video.addEventListener("play", follow);
     for (const type of ["seeking", "pause"]) video.addEventListener(type, () => this.read());
+    video.addEventListener("seeked", () => this.catchUp());
     for (const type of ["play", "pause"]) {
       const button = root.querySelector("[data-do=play]");
       video.addEventListener(type, () => (button.textContent = video.paused ? "Play" : "Pause"));
@@ -66,21 +67,28 @@ class Player {
 
   begin(offset) {
     this.offset = offset;
-    if (this.time) this.seek(this.time);
+    this.isBehind = this.time > 0;
+    this.catchUp();
   }
 
   read() {
-    if (this.offset === null) return;
+    if (this.offset === null || this.isBehind) return;
     const time = clamp(this.video.currentTime - this.offset, 0, this.duration);
     if (Math.abs(time - this.time) > 2 * NUDGE_S) this.onTime((this.time = time));
   }
 
   seek(time) {
     this.time = clamp(time, 0, this.duration);
-    if (this.canSeek && this.offset !== null) {
-      this.video.currentTime = this.offset + this.time + NUDGE_S;
-    }
+    this.isBehind = true;
+    this.catchUp();
     this.onTime(this.time);
+  }
+
+  /** One seek at a time: Chromium may never finish one that interrupts another. */
+  catchUp() {
+    if (!this.isBehind || !this.video || this.offset === null || this.video.seeking) return;
+    this.isBehind = false;
+    if (this.canSeek) this.video.currentTime = this.offset + this.time + NUDGE_S;
   }
 
   pause() {
