@@ -98,9 +98,10 @@ class Overlay:
         return self
 
     def captions(self, lines: Iterable[tuple[str, str]]) -> "Overlay":
-        """Each text on its colour, at the top left: a player's controls cover the bottom."""
+        """Each text on its colour, at the top right: a player's controls cover the bottom."""
+        size = max(max(self._image.size) // 36, self._text_size)
         for text, colour in lines:
-            self._label(text, 0, 0, colour, max(max(self._image.size) // 36, self._text_size))
+            self._label(text, self._image.width, 0, colour, size)
         return self
 
     @property

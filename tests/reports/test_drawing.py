@@ -27,7 +27,7 @@ def captioned(text):
 
 def test_a_long_caption_wraps_at_the_top():
     short, long = captioned("open"), captioned("open the lid of the bottle " * 5)
-    assert short[0, 0].any() and not long[180:].any()
+    assert short[0, -1].any() and not long[180:].any()
     assert long.any((1, 2)).sum() == 2 * short.any((1, 2)).sum()
     assert (captioned("x" * 200 + "a") != captioned("x" * 200 + "b")).any()
 
@@ -57,4 +57,4 @@ def test_an_installed_font_is_used(installed, tmp_path):
     font.save(tmp_path / "square.ttf")
     installed.append(str(tmp_path / "square.ttf"))
     assert not fonts.missing_fonts("a 手")
-    assert (captioned("手")[6:16, 5:18] == 255).all()
+    assert (captioned("手")[6:16, -18:-5] == 255).all()
