@@ -12,6 +12,8 @@ PathLike = str | os.PathLike[str]
 
 # A spreadsheet runs a cell that starts with one of these as a formula.
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+# A file's name need not be UTF-8.
+_TEXT: dict[str, Any] = {"encoding": "utf-8", "errors": "backslashreplace"}
 
 
 @contextmanager
@@ -29,7 +31,7 @@ def atomic_path(path: PathLike) -> Iterator[Path]:
 
 def write_text(path: PathLike, text: str) -> None:
     with atomic_path(path) as partial:
-        partial.write_text(text, encoding="utf-8")
+        partial.write_text(text, **_TEXT)
 
 
 def write_json(path: PathLike, content: Any, *, indent: int | None = None) -> None:
@@ -44,7 +46,7 @@ def spreadsheet_text(cell: Any) -> Any:
 
 
 def write_csv(path: PathLike, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
-    with atomic_path(path) as partial, partial.open("w", encoding="utf-8", newline="") as file:
+    with atomic_path(path) as partial, partial.open("w", **_TEXT, newline="") as file:
         writer = csv.writer(file)
         writer.writerow(map(spreadsheet_text, header))
         writer.writerows(map(spreadsheet_text, row) for row in rows)

@@ -74,7 +74,7 @@ class _Sheet:
     def text(self) -> bytes:
         buffer = io.StringIO(newline="")
         csv.writer(buffer, delimiter=self.separator).writerows([*self.top, *self.rows])
-        return buffer.getvalue().encode(self.encoding, "surrogateescape")
+        return buffer.getvalue().encode(self.encoding, "backslashreplace")
 
 
 def update_bouts(outputs: Outputs, redone: Collection[str] = ()) -> list[InputError]:

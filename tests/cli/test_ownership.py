@@ -321,3 +321,10 @@ def test_a_folder_that_is_its_own_output_never_reads_its_results(cli, tmp_path):
     for _ in range(2):
         assert "Finished 1 of 1" in cli("motion", ".", "--out", ".").out
     assert labels("bouts.csv") == [("a.mp4", "clockwise")]
+
+
+def test_a_name_that_is_not_utf8(cli, tmp_path):
+    for name in ("caf\udce9", "b"):
+        turn(1).save(f"{name}.poses.npz")
+        cli("motion", f"{name}.poses.npz", "--out", "o")
+    assert [label for _, label in labels()] == ["clockwise"] * 2
