@@ -6,7 +6,7 @@ from typing import Any
 from mmengine import registry as roots
 from mmengine.registry import DefaultScope, Registry
 
-_WINGS = ["mmhand.detection", "mmhand.recognition"]
+_WINGS = ["mmhand.detection", "mmhand.recognition", "mmhand.timeline"]
 
 
 class _LazyRegistry(Registry):

@@ -1,10 +1,10 @@
 """A clip's poses: a pose file, or the measured joints that come with FPHA and H2O."""
 
-import functools
 from pathlib import Path
 
 import numpy as np
 
+from mmhand.annotations.memory_cache import MemoryCache
 from mmhand.annotations.records import Clip
 from mmhand.annotations.spreadsheets import read_words
 from mmhand.errors import InputError
@@ -27,8 +27,11 @@ _FPHA_WORLD_TO_CAMERA_MM = np.array(
 # fx, fy, cx, cy, width, height
 _FPHA_CAMERA = np.array([1395.749023, 1395.749268, 935.732544, 540.681030, 1920, 1080])
 
+# Eleven hours of poses at 30 fps.
+_loaded = MemoryCache[Poses](2**30, lambda poses: poses.keypoints_3d.nbytes * 5 // 3)
 
-def _read_numbers(path: Path, width: int) -> np.ndarray:
+
+def read_numbers(path: Path, width: int) -> np.ndarray:
     """(lines, width)."""
     rows = []
     for number, words in read_words(path):
@@ -50,7 +53,7 @@ def _seen_by(camera: np.ndarray, points_m: np.ndarray, source: str) -> Poses:
 
 def read_fpha_poses(path: Path, frames: int) -> Poses:
     """The right hand of one sequence. An empty file means that it was never measured."""
-    rows = _read_numbers(path, 64)
+    rows = read_numbers(path, 64)
     index = rows[:, 0].astype(int)
     if len(rows) and not 0 <= index.min() <= index.max() <= frames:
         raise InputError(f"{path}: names frame {index.max()} of a sequence with {frames} frames")
@@ -73,14 +76,13 @@ def read_h2o_poses(folder: Path) -> Poses:
 
 
 def _one_row(path: Path, width: int) -> np.ndarray:
-    rows = _read_numbers(path, width)
+    rows = read_numbers(path, width)
     if len(rows) != 1:
         raise InputError(f"{path}: is not one row of {width} numbers")
     return rows[0]
 
 
-@functools.lru_cache(maxsize=32)
-def _load(path: Path, video: Path, version: tuple[int, int]) -> Poses:
+def _load(path: Path, video: Path) -> Poses:
     if path.name == FPHA_SKELETON:
         return read_fpha_poses(path, len(open_video(video)))
     return read_h2o_poses(path) if path.name == H2O_POSE_FOLDER else load_poses(path)
@@ -100,4 +102,5 @@ def clip_poses(clip: Clip) -> Poses:
         status = clip.poses.stat()
     except OSError:
         raise InputError(no_poses(clip)) from None
-    return _load(clip.poses, clip.video, (status.st_mtime_ns, status.st_size))
+    key = clip.poses, clip.video, status.st_ino, status.st_mtime_ns, status.st_size
+    return _loaded.get(key, lambda: _load(clip.poses, clip.video))

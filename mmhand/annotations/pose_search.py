@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
+from mmhand.annotations.measured_poses import clip_poses
 from mmhand.annotations.records import Clip, ClipSet
 from mmhand.errors import InputError
 from mmhand.media.pose_sources import (
@@ -14,7 +15,7 @@ from mmhand.media.pose_sources import (
     not_its_poses,
     pose_candidates,
 )
-from mmhand.media.poses import POSE_SUFFIX, load_poses
+from mmhand.media.poses import POSE_SUFFIX
 from mmhand.media.video import Video, video_stem
 
 
@@ -51,7 +52,7 @@ def own_poses(
 ) -> FoundPoses:
     """The poses that are this video's; without the video, the likeliest by name."""
     if clip.names_poses and os.path.exists(clip.poses):
-        poses = load_poses(clip.poses)
+        poses = clip_poses(clip)
         if video and (cause := mismatch(poses, video)):
             raise InputError(not_its_poses(clip.poses, cause))
         return FoundPoses(clip.poses, poses, [])
@@ -60,7 +61,7 @@ def own_poses(
     stale: list[str] = []
     for paths in (asked, pose_files(clip, annotations, also_in)):
         if paths and video is None:
-            return FoundPoses(paths[0], load_poses(paths[0]), [])
+            return FoundPoses(paths[0], clip_poses(clip._replace(poses=paths[0])), [])
         if video:
             if (found := find_own_poses(video, paths)).path:
                 return found

@@ -101,7 +101,7 @@ def prepare_boxes(
         problems.warn(sets[0].path, None, cause)
     splits = {
         name: [each.frame for each, is_held in zip(pictures, held) if is_held == (name == "val")]
-        for name in ("train", "val")
+        for name in ("train", "val")[: 1 + any(held)]
     }
     classes = class_list(name for annotations in sets for name in annotations.classes)
 

@@ -53,6 +53,8 @@ def background_clips(clips: Sequence[Clip]) -> Iterator[Clip]:
     for clip in clips:
         by_video[clip.video].append(clip)
     for path, own in by_video.items():
+        if any(clip.partial for clip in own):
+            continue
         blank = own[0]._replace(label=BACKGROUND, row=None, objects=None, hand_types=(), hand="")
         whole = (
             open_video(path, folder_fps=blank.folder_fps) if path.exists() else clip_poses(blank)
@@ -104,9 +106,9 @@ def _split(
     held, summary, warnings = split(list(_items(clips)), rules, share, named)
     splits = {
         name: sorted((c for c, h in zip(clips, held) if h == (name == "val")), key=lambda c: c[:3])
-        for name in ("train", "val")
+        for name in ("train", "val")[: 1 + any(held)]
     }
-    if known and (unknown := {clip.video for clip in clips} - known):
+    if known and any(held) and (unknown := {clip.video for clip in clips} - known):
         cause = f"{len(unknown)} videos name no subject, such as {min(unknown)}"
         warnings.append(f"{cause}; each is taken for a person who is in no other")
     if unseen := {clip.label for clip in clips} - {clip.label for clip in splits["train"]}:
@@ -123,6 +125,7 @@ def prepare_clips(
     videos: Sequence[Path] = (),
     poses: Sequence[Path] = (),
     background: bool = True,
+    partial: bool = False,
     opposites: Sequence[Pair] = (),
     val_share: float = 0.2,
     val: Sequence[str] = (),
@@ -140,6 +143,8 @@ def prepare_clips(
 
     places = pose_places(annotations.clips, unposed, own_poses)
     annotations.clips = [c._replace(poses=places.get(c.video, c.poses)) for c in annotations.clips]
+    if partial:
+        annotations.clips = [clip._replace(partial=True) for clip in annotations.clips]
     if background:
         annotations.clips += list(background_clips(annotations.clips))
         tidy_clips(annotations)

@@ -133,7 +133,7 @@ class Clip(NamedTuple):
     `video` is a file, or a folder of frames filmed at `folder_fps`. `label` and `objects` are
     None where they are not known. `hand` is "left", "right", or "" for both or either.
     `names_poses` is whether the annotations name `poses`; otherwise it is a guess by name, which
-    `check_clips` settles.
+    `check_clips` settles. `partial` says that its video has actions which nobody labelled.
     """
 
     video: Path
@@ -149,6 +149,7 @@ class Clip(NamedTuple):
     folder_fps: float = FRAME_FOLDER_FPS
     hand: str = ""
     names_poses: bool = False
+    partial: bool = False
 
 
 @dataclass

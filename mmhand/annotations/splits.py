@@ -117,6 +117,8 @@ def split(
     items: Sequence[Item], rules: Sequence[Rule], share: float, named: Sequence[str] = ()
 ) -> Split:
     """By the first of `rules` that leaves something on each side. `items` are in time's order."""
+    if not (share or named):
+        return Split([False] * len(items), "nothing is held out", [])
     wanted = {name.casefold() for name in named}
     known = {name for item in items for name in _called(item, item.names)}
     if missing := [name for name in named if name.casefold() not in known]:
@@ -149,5 +151,6 @@ def split(
             "--val leaves nothing to train on: all shares a subject, a video or a picture with it"
         )
     raise InputError(
-        "there is too little to split into training and validation, with nothing on both sides"
+        "there is too little to split into training and validation, with nothing on both sides; "
+        "--val-share 0 trains on all of it"
     )

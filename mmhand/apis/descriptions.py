@@ -37,7 +37,9 @@ def _is_registered(name: str, scope: str, root: Registry) -> bool:
     own = next((r for r in registries if isinstance(r, Registry) and r.parent is root), root)
     own.import_from_location()
     if owner == "mmhand":
-        import_module("mmhand.detection" if scope == "mmdet" else "mmhand.recognition")
+        for wing in ("detection",) if scope == "mmdet" else ("timeline", "recognition"):
+            if key not in own.module_dict:
+                import_module(f"mmhand.{wing}")
     return key in own.module_dict or (not owner and key in root.module_dict)
 
 

@@ -42,6 +42,15 @@ class LoadedModel(NamedTuple):
     def classes(self) -> list[str]:
         return [str(name) for name in self.labels["classes"]]
 
+    @property
+    def sees_video(self) -> bool:
+        return any("video" in getattr(step, "needs", ()) for step in self.pipeline.transforms)
+
+    @property
+    def labels_frames(self) -> bool:
+        """Whether it takes a whole recording, and not a clip."""
+        return getattr(self.model, "labels_frames", False)
+
     def autocast(self) -> torch.autocast:
         return torch.autocast(self.device.type, torch.bfloat16, enabled=self.bf16)
 

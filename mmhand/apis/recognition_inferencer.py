@@ -1,24 +1,28 @@
-"""A trained recogniser, slid over videos of any length."""
+"""A timeline model, or a recogniser that is slid along, on videos of any length."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
 from mmaction.structures import ActionDataSample
 
 from mmhand.apis.inferencer import Inferencer, saved_in, unique_stems
-from mmhand.apis.sliding import Timeline, Windows
 from mmhand.apis.video_inputs import VideoOptions, estimate_poses, open_source
+from mmhand.apis.whole_recordings import Timeline, WholeRecording
+from mmhand.errors import InputError
 from mmhand.files import PathLike, write_json
 from mmhand.media.array_video import ArrayVideo
 from mmhand.media.pose_sources import find_own_poses
 from mmhand.media.poses import Poses, is_pose_file
 from mmhand.media.video import FRAME_FOLDER_FPS, Video
 from mmhand.results.result_files import rounded
-from mmhand.results.segments import Segment, action_segments
+from mmhand.results.segments import ACTION_SCORE, Segment, action_segments
 from mmhand.results.sources import Source, find_sources
+
+if TYPE_CHECKING:
+    from mmhand.apis.sliding import Windows
 
 Input = PathLike | np.ndarray
 
@@ -28,11 +32,20 @@ class RecognitionInferencer(Inferencer):
 
     scope = "mmaction"
 
-    def windows(self, video: Video | None, poses: Poses) -> Windows:
+    def windows(self, video: Video | None, poses: Poses) -> "Windows | WholeRecording":
+        if video is None and self.loaded.sees_video:
+            raise InputError(f"{self.loaded.path}: needs the video, not only its poses")
+        if self.loaded.labels_frames:
+            return WholeRecording(self.loaded, video, poses)
+        from mmhand.apis.sliding import Windows  # which loads all of mmaction2
+
         return Windows(self.loaded, video, poses)
 
     def segments(self, timeline: Timeline, poses: Poses, score_threshold: float) -> list[Segment]:
-        return list(action_segments(*timeline, self.classes, poses, score_threshold))
+        edges_s, scores, found = timeline
+        if found is None:
+            return list(action_segments(edges_s, scores, self.classes, poses, score_threshold))
+        return [segment for segment in found if (segment.score or 0) >= score_threshold]
 
     def _predict(self, video: Video | None, poses: Poses, threshold: float) -> ActionDataSample:
         timeline = self.windows(video, poses).timeline()
@@ -48,7 +61,7 @@ class RecognitionInferencer(Inferencer):
         self,
         inputs: Input | Sequence[Input],
         *,
-        pred_score_thr: float = 0.5,
+        pred_score_thr: float = ACTION_SCORE,
         return_datasamples: bool = True,
         print_result: bool = False,
         out_dir: PathLike = "",

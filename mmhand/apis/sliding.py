@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import torch
@@ -13,12 +13,12 @@ from torch import Tensor
 
 from mmhand.annotations.records import Clip
 from mmhand.apis.loading import LoadedModel
-from mmhand.errors import InputError
+from mmhand.apis.whole_recordings import Timeline
 from mmhand.media.array_video import ArrayVideo
 from mmhand.media.poses import Poses
 from mmhand.media.video import FRAME_FOLDER_FPS, Size, Video
 from mmhand.recognition import HTTRecognizer, SampleClip
-from mmhand.recognition.datasets import clip_info, pipeline_needs
+from mmhand.recognition.datasets import clip_info
 from mmhand.results.segments import hand_in_view
 
 # A model that shares its frames' features between windows can afford many.
@@ -26,13 +26,6 @@ _HOPS_PER_WINDOW, _HOPS_PER_PLAIN_WINDOW = 8, 2
 # For a checkpoint that does not say how long its training clips were.
 _PLAIN_WINDOW_S = 2.0
 _WINDOWS_PER_BATCH, _BYTES_PER_BATCH = 16, 2**24
-
-
-class Timeline(NamedTuple):
-    """(steps + 1,) times between steps, and (steps, classes) probabilities; 0 with no hand in view."""
-
-    edges_s: np.ndarray
-    scores: np.ndarray
 
 
 class _ReadAhead(Video):
@@ -104,10 +97,7 @@ class Windows:
 
     def __init__(self, loaded: LoadedModel, video: Video | None, poses: Poses) -> None:
         self._loaded, self._video, self._poses = loaded, video, poses
-        sees_video = "video" in pipeline_needs(loaded.pipeline)
-        if sees_video and video is None:
-            raise InputError(f"{loaded.path}: needs the video, not only its poses")
-        timed = video if video and sees_video else poses
+        timed = video if loaded.sees_video and video else poses
         self._bounds_s = np.append(timed.timestamps_s, timed.duration_s)
         steps = loaded.pipeline.transforms
         if sampler := next((step for step in steps if isinstance(step, SampleClip)), None):

@@ -20,7 +20,8 @@ from mmhand.engine.precision import bare_model
 from mmhand.errors import InputError
 from mmhand.files import PathLike
 from mmhand.outputs import Outputs
-from mmhand.recipes.data import with_classes_of, with_data, with_data_root
+from mmhand.recipes.data import holds_nothing_out, with_classes_of, with_data, with_data_root
+from mmhand.recipes.flags import skip_validation
 from mmhand.recipes.pipelines import adapt_to_images
 from mmhand.recipes.pretrained import fetch_initial_weights, skip_initial_weights
 from mmhand.recipes.run_identity import data_files, run_digest
@@ -96,6 +97,9 @@ def train(
     if resume and overwrite:
         raise InputError("--resume goes on with a run, and --overwrite deletes it; give one")
     cfg = with_data_root(cfg, data)
+    if holds_nothing_out(cfg):
+        _log.warning("the data holds nothing out, so training goes without validation")
+        skip_validation(cfg)
     named = None if isinstance(resume, bool) else Path(resume)
     files = data_files(cfg, LOADERS[:1])
     digest = run_digest(cfg, LOADERS[:1], files)

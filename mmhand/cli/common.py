@@ -25,7 +25,7 @@ def positive(text: str) -> float:
 
 
 def share(text: str) -> float:
-    if not 0 < float(text) < 1:
+    if not 0 <= float(text) < 1:
         raise argparse.ArgumentTypeError(f"{text} is not between 0 and 1")
     return float(text)
 

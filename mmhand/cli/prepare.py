@@ -34,7 +34,7 @@ def _add_pose_options(parser: argparse.ArgumentParser) -> None:
 def _add_tool(formats: Any, name: str) -> argparse.ArgumentParser:
     parser = add_command(formats, name, _prepare_own, _TOOLS[name])
     parser.set_defaults(tier=[], frame_rate=None, empty_is_background=False, tool=name)
-    parser.set_defaults(poses=[], opposite=[], background=False)
+    parser.set_defaults(poses=[], opposite=[], background=False, partial=False)
     parser.add_argument("annotations", nargs="+", type=Path, help="files, or folders of them")
     parser.add_argument(
         "--images" if name == "coco" else "--videos",
@@ -46,13 +46,19 @@ def _add_tool(formats: Any, name: str) -> argparse.ArgumentParser:
         help="where to look for them (default: beside the annotations)",
     )
     parser.add_argument("--val", nargs="+", default=[], help="the subjects or videos to hold out")
-    parser.add_argument("--val-share", type=share, default=0.2, help="or about this share (0.2)")
+    parser.add_argument(
+        "--val-share", type=share, default=0.2, help="or about this share (0.2); 0 holds out nothing"
+    )
     add_tool_options(parser, name)
     if name != "coco":
         parser.add_argument(
             "--opposite", nargs=2, action="append", default=[], metavar="LABEL", help="a pair"
         )
-        parser.add_argument(
+        between = parser.add_mutually_exclusive_group()
+        between.add_argument(
+            "--partial", action="store_true", help="what is unlabelled may hold actions; ignore it"
+        )
+        between.add_argument(
             "--background",
             action=argparse.BooleanOptionalAction,
             default=name != "clips",
@@ -90,6 +96,12 @@ def add_commands(commands: Any) -> None:
             parser.add_argument("--poses", choices=["estimated", "measured"], default="estimated")
         _add_pose_options(parser)
         parsers.append(parser)
+    parser = add_command(formats, "shrec17", _prepare_shrec17, "SHREC'17 in its owners' layout")
+    parser.add_argument("root", type=Path, help="the data set's folder")
+    parser.add_argument(
+        "--classes", type=int, choices=[14, 28], default=14, help="28 tells one finger from five"
+    )
+    parsers.append(parser)
     for name, summary in _SYNTHETIC.items():
         parser = add_command(formats, name, _prepare_synthetic, summary)
         parser.set_defaults(synthetic=name)
@@ -168,6 +180,15 @@ def _prepare_layout(args: argparse.Namespace) -> int:
         return _finish(args, prepare_layout(args.layout, args.root, outputs, args.poses), outputs)
 
 
+def _prepare_shrec17(args: argparse.Namespace) -> int:
+    from mmhand.annotations.prepare_shrec17 import prepare_shrec17
+    from mmhand.outputs import Outputs
+
+    with Outputs(args.out, overwrite=args.overwrite) as outputs:
+        progress = partial(progress_bar, "Sequences")
+        return _finish(args, prepare_shrec17(args.root, outputs, args.classes, progress))
+
+
 def _prepare_own(args: argparse.Namespace) -> int:
     from mmhand.annotations.formats import ReadOptions
     from mmhand.annotations.prepare_exports import prepare_exports
@@ -181,6 +202,7 @@ def _prepare_own(args: argparse.Namespace) -> int:
             ReadOptions(args.tier, args.media, args.frame_rate, args.empty_is_background),
             poses=args.poses,
             background=args.background,
+            partial=args.partial,
             opposites=[(first, second) for first, second in args.opposite],
             val_share=args.val_share,
             val=args.val,

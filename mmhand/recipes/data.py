@@ -21,6 +21,8 @@ from mmhand.recipes.walking import LOADERS, datasets_in, is_ours, merge_options,
 # The optional heads of a recogniser, and the names in a data set's metainfo that each needs.
 _HEAD_NAMES = {"object_head": "objects", "hand_type_head": "hand_types"}
 _LABEL_KEYS = ("classes", "opposites", *_HEAD_NAMES.values())
+# A timeline's data set finds these. They replace the value "auto" of a setting of that name.
+_FOUND_SETTINGS = "settings"
 
 
 def with_data_root(cfg: Config, data: PathLike | None) -> Config:
@@ -62,17 +64,29 @@ def with_data(cfg: Config, data: PathLike | None = None) -> Config:
     Without `data`, the folder is the config's own. A stock config gets our data set and metric.
     """
     cfg = with_data_root(cfg, data)
-    found: dict[str, list[Any]] = {}
+    found: dict[str, Any] = {}
     boxes = Counter[str]()
     for dataset in filter(is_ours, datasets_in(cfg, "train_dataloader")):
         metainfo = listing_of(dataset, cfg).metainfo
         for key in set(_LABEL_KEYS) & metainfo.keys():
             known = found.setdefault(key, [])
             known += [name for name in metainfo[key] if name not in known]
+        if _FOUND_SETTINGS in metainfo:
+            found.setdefault(_FOUND_SETTINGS, metainfo[_FOUND_SETTINGS])
         boxes.update(dict(zip(metainfo["classes"], metainfo.get("boxes_per_class", ()))))
     if boxes:
         found["boxes_per_class"] = [boxes[name] for name in found["classes"]]
     return with_classes(cfg, found) if found else cfg
+
+
+def holds_nothing_out(cfg: Config) -> bool:
+    """Whether its folder has a list to train on and none to validate on, as after --val-share 0."""
+
+    def are_there(loader: str) -> list[bool]:
+        listed = (each for each in datasets_in(cfg, loader) if is_ours(each) and each.get("ann_file"))
+        return [Path(each.get("data_root") or "", each["ann_file"]).exists() for each in listed]
+
+    return any(are_there(LOADERS[0])) and are_there(LOADERS[1]) == [False]
 
 
 def with_classes_of(cfg: Config, checkpoint: Mapping[str, Any], path: PathLike) -> Config:
@@ -101,6 +115,9 @@ def with_classes(cfg: Config, metainfo: Mapping[str, Any]) -> Config:
             part["classes"] = labels["classes"]
         if part.get("type") == "mmhand.CoarseFineCdnQueryGenerator":
             part["num_coarse"] = sum(name in REGIONS for name in labels["classes"])
+    for _, part in walk([cfg.model, *datasets_in(cfg)]):
+        settings = metainfo.get(_FOUND_SETTINGS, {}).items()
+        part.update({key: value for key, value in settings if part.get(key) == "auto"})
     for head, key in _HEAD_NAMES.items():
         if cfg.model.get(head):
             cfg.model[head] = {**cfg.model[head], "names": labels[key]} if labels.get(key) else None

@@ -9,7 +9,7 @@ from mmengine.runner import CheckpointLoader
 from mmhand.engine.plain_loading import cached_download_path
 from mmhand.engine.weight_sources import published_url
 from mmhand.errors import InputError
-from mmhand.recipes.walking import walk
+from mmhand.recipes.walking import datasets_in, walk
 
 
 def _sources(model: dict[str, Any]) -> Iterator[tuple[str, dict[str, Any], str]]:
@@ -44,6 +44,9 @@ def train_from_scratch(cfg: Config) -> None:
         part.update({key: value for key, value in unfrozen.items() if key in part})
         if "requires_grad" in part:
             part["requires_grad"] = True
+    for _, step in walk(list(datasets_in(cfg))):
+        if step.get("type") == "mmhand.LoadAppearance":
+            step["pretrained"] = False
     rates = ((cfg.get("optim_wrapper") or {}).get("paramwise_cfg") or {}).get("custom_keys", {})
     rates.get("backbone", {}).pop("lr_mult", None)
 

@@ -6,12 +6,14 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from mmhand.labels.opposites import BACKGROUND
-from mmhand.media.poses import HANDS, Poses
-from mmhand.motion.buffers import dominant_hand
+from mmhand.media.poses import Poses
+from mmhand.results.acting_hand import ActingHand
 from mmhand.motion.strokes import Bout
 
 # A stretch in which a hand shows for less than this share of the frames has no hand in view.
 _MIN_SEEN_SHARE = 0.25
+# By default `predict` keeps the actions that score this much, and so `test` scores those.
+ACTION_SCORE = 0.5
 
 
 class Segment(NamedTuple):
@@ -55,7 +57,7 @@ def action_segments(
         edges_s: (steps + 1,) the times between steps.
         scores: (steps, classes) probabilities, 0 where the model was not asked.
     """
-    labels = scores.argmax(1)
+    labels, acting_hand = scores.argmax(1), ActingHand(poses)
     for step, label in enumerate(labels):
         unsure = scores[step, label] < score_threshold or not scores[step, label]
         idle = classes[label].casefold() == BACKGROUND
@@ -68,5 +70,5 @@ def action_segments(
         seen_s = during.timestamps_s[during.seen.any(1)]
         start_s = max(edges_s[steps[0]], seen_s[0])
         end_s = min(edges_s[steps[-1] + 1], seen_s[-1] + 1 / poses.fps)
-        hand, score = HANDS[dominant_hand(during)], float(scores[steps, label].mean())
+        hand, score = acting_hand(start_s, end_s), float(scores[steps, label].mean())
         yield Segment("action", hand, float(start_s), float(end_s), classes[label], score)

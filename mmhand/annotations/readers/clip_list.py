@@ -23,7 +23,7 @@ from mmhand.labels.opposites import Pair
 from mmhand.media.video import FRAME_FOLDER_FPS
 
 REQUIRED_COLUMNS = ("video", "start", "end", "label")
-OPTIONAL_COLUMNS = ("poses", "subject", "hand", "objects", "hand_type", "fps")
+OPTIONAL_COLUMNS = ("poses", "subject", "hand", "objects", "hand_type", "fps", "labelling")
 OPPOSITES_FILE = "opposites.csv"
 
 _ALIASES = {"start_s": "start", "end_s": "end", "action": "label", "file": "video"}
@@ -71,7 +71,8 @@ def read_clip_list(path: Path, root: Path | None = None) -> ClipSet:
         return sources[video_cell, poses_cell]
 
     retyped = []
-    for row, (video, start, end, label, poses, subject, hand, objects, hand_type, fps) in table:
+    for row, cells in table:
+        video, start, end, label, poses, subject, hand, objects, hand_type, fps, labelling = cells
         retyped.append(_WHOLE_MINUTES.fullmatch(start) and _WHOLE_MINUTES.fullmatch(end))
         if not hand_named_in(hand) and hand.lower() not in _NO_ONE_HAND:
             cause = f"the hand {shorten(hand)} is neither left nor right, so it is not used"
@@ -87,6 +88,8 @@ def read_clip_list(path: Path, root: Path | None = None) -> ClipSet:
             folder_fps = table.number(fps) if fps else FRAME_FOLDER_FPS
             if folder_fps <= 0:
                 raise ValueError(f"has an fps of {folder_fps:g}")
+            if (labelling := cell_text(labelling).lower()) not in ("", "whole", "partial"):
+                raise ValueError(f"the labelling {shorten(labelling)} is neither whole nor partial")
             video_path, poses_path = locate(video, poses)
             clip = Clip(
                 video_path, start_s, end_s, cell_text(label) or None, poses_path, str(path), row
@@ -99,6 +102,7 @@ def read_clip_list(path: Path, root: Path | None = None) -> ClipSet:
                     folder_fps=folder_fps,
                     hand=hand_named_in(hand),
                     names_poses=bool(poses),
+                    partial=labelling == "partial",
                 )
             )
         except ValueError as error:
@@ -183,6 +187,7 @@ def write_clip_list(path: Path, clips: Sequence[Clip], folder: Path | None = Non
             "; ".join(clip.objects or ()),
             "; ".join(spans),
             "" if clip.folder_fps == FRAME_FOLDER_FPS else clip.folder_fps,
+            "partial" * clip.partial,
         ]
 
     header = (*REQUIRED_COLUMNS, *OPTIONAL_COLUMNS)

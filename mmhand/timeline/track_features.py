@@ -1,0 +1,132 @@
+"""From tracks to the network's input, and the random changes that training makes to them.
+
+Tracks are (batch, 2 hands, channels, frames) here, so that every operation runs along time.
+"""
+
+import itertools
+import math
+
+import torch
+from torch import Tensor, nn
+
+from mmhand.motion.skeleton import BONES, FINGERTIPS
+from mmhand.timeline.hand_tracks import AWAY, IN_VIEW, JOINTS, NEARNESS, PLACE, PRIORS
+
+_PAIRS = [*itertools.combinations(FINGERTIPS, 2), *((0, tip) for tip in FINGERTIPS)]
+_PAIRS += [(tip - 3, tip) for tip in FINGERTIPS]
+_MOVING = (0, 2, 5, 17, *FINGERTIPS)
+
+
+def _differences(pairs: list[tuple[int, int]]) -> Tensor:
+    """(pairs, 21): as a product, this is far quicker than indexing."""
+    first, second = torch.tensor(pairs).T
+    return torch.eye(21)[second] - torch.eye(21)[first]
+
+
+def _change(values: Tensor) -> Tensor:
+    """Central differences along the last axis."""
+    padded = torch.cat([values[..., :1], values, values[..., -1:]], -1)
+    return (padded[..., 2:] - padded[..., :-2]) / 2
+
+
+def _squashed(values: Tensor) -> Tensor:
+    """Keeps slow movement distinct, and a glitch small."""
+    return values * (values.abs() + 0.25).rsqrt()
+
+
+def _length(vectors: Tensor) -> Tensor:
+    """(batch, n, dims, frames) to (batch, n, frames)."""
+    return ((vectors * vectors).sum(2) + 1e-8).sqrt()
+
+
+def _cross(first: Tensor, second: Tensor) -> Tensor:
+    (a, b, c), (x, y, z) = first.unbind(-2), second.unbind(-2)
+    return torch.stack([b * z - c * y, c * x - a * z, a * y - b * x], -2)
+
+
+class TrackFeatures(nn.Module):
+    """One hand's shape and movement, and then `CONTEXT` channels on its side and the other hand."""
+
+    CONTEXT = 9
+
+    def __init__(self, priors: bool) -> None:
+        super().__init__()
+        self.priors = priors
+        self.register_buffer("pairs", _differences(_PAIRS), persistent=False)
+        self.register_buffer("bones", _differences(list(BONES)), persistent=False)
+        self.register_buffer("moving", torch.eye(21)[list(_MOVING)], persistent=False)
+        blank = torch.zeros(1, IN_VIEW + 1, 2)
+        self.channels = self(blank, blank, torch.zeros(1)).shape[1]
+
+    def forward(self, own: Tensor, other: Tensor, is_left: Tensor) -> Tensor:
+        """(streams, channels, frames) twice and (streams,) to (streams, features, frames)."""
+        frames = own.shape[-1]
+
+        def combined(weights: Tensor) -> Tensor:
+            return (weights @ own[:, JOINTS].reshape(-1, 21, 3 * frames)).unflatten(2, (3, frames))
+
+        gaps, bones, moving = _length(combined(self.pairs)), combined(self.bones), combined(self.moving)
+        bones = bones / _length(bones)[:, :, None]
+        fingers = bones.unflatten(1, (5, 4))
+        bends = (fingers[:, :, 1:] * fingers[:, :, :-1]).sum(3).flatten(1, 2)
+        normal = _cross(bones[:, 4], bones[:, 16]) * (1 - 2 * is_left)[:, None, None]
+        steps, travel = _change(moving), _change(own[:, PLACE])
+        changes = [
+            steps.flatten(1, 2),
+            _change(gaps),
+            travel,
+            _length(travel[:, None, :2]),
+            _change(travel),
+            _change(own[:, NEARNESS]),
+        ]
+        if self.priors:
+            changes += [_change(own[:, PRIORS]), _cross(moving, steps).mean(1)]
+        parts = [moving.flatten(1, 2), bones.flatten(1, 2), gaps, bends, normal]
+        parts += [own[:, AWAY] / 2, own[:, PLACE][:, :2] / 4, own[:, NEARNESS]]
+        parts += [_squashed(torch.cat(changes, 1) * 8), torch.ones_like(own[:, :1])]
+
+        seen, beside = own[:, IN_VIEW, None], other[:, IN_VIEW, None]
+        offset = (other[:, PLACE][:, :2] - own[:, PLACE][:, :2]) * seen
+        tips = other[:, JOINTS].reshape(-1, 21, 3, frames)[:, 4::4]
+        context = [
+            _squashed(offset),
+            _squashed(_change(other[:, PLACE][:, :2]) * 8),
+            _squashed(_length(_change(other[:, None, PLACE])) * 8),
+            _length(tips).mean(1, keepdim=True),
+            _squashed(_change(other[:, PRIORS][:, :1]) * 8) * self.priors,
+            torch.ones_like(beside),
+        ]
+        side = is_left[:, None, None].expand_as(seen)
+        return torch.cat([torch.cat(parts, 1) * seen, torch.cat(context, 1) * beside, side], 1)
+
+
+def _rotations(count: int, degrees: tuple[float, float, float]) -> Tensor:
+    angles = (torch.rand(count, 3) * 2 - 1) * torch.tensor(degrees) * math.pi / 180
+    return torch.linalg.matrix_exp(torch.linalg.cross(torch.eye(3)[None], angles[:, None]))
+
+
+def varied(tracks: Tensor, *, degrees: float, scale: float, shape: float, shift: float) -> Tensor:
+    """A copy as if of another person, filmed from elsewhere. There is no mirror: it reverses turns.
+
+    Args:
+        degrees: the most that the camera turns about each axis.
+        scale: the spread of the log of each axis's stretch, and of the reach of the movement.
+        shape: the spread, in palms, of a fixed offset to each joint.
+        shift: the spread, in palms, of the place in the picture.
+    """
+    count, frames = len(tracks), tracks.shape[-1]
+    tracks = tracks.clone()
+
+    def noise(*sides: int) -> Tensor:
+        return torch.randn(count, *sides, device=tracks.device)
+
+    camera = _rotations(count, (degrees,) * 3).to(tracks.device)
+    hand = _rotations(count, (degrees / 2,) * 3).to(tracks.device)
+    stretched = camera @ hand * (noise(1, 3) * scale / 2).exp() * (noise(1, 1) * scale / 2).exp()
+    joints = tracks[:, :, JOINTS].reshape(count, 2, 21, 3, frames)
+    joints = torch.einsum("bed,bhjdt->bhjet", stretched, joints) + noise(2, 21, 3, 1) * shape
+    tracks[:, :, JOINTS] = joints.flatten(2, 3)
+    reach = (camera * (noise(1, 3) * scale).exp() * (noise(1, 1) * scale).exp())[:, None]
+    tracks[:, :, PLACE] = reach @ tracks[:, :, PLACE] + noise(1, 3, 1) * shift
+    tracks[:, :, AWAY] = reach[..., :2, :2] @ tracks[:, :, AWAY] + noise(2, 2, 1) * shift / 4
+    return tracks

@@ -1,0 +1,166 @@
+"""The pipeline: load a recording's tracks, perhaps cut a stretch of them, and pack."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+import torch
+from mmcv.transforms import BaseTransform
+from mmengine.structures import BaseDataElement
+
+from mmhand.annotations.measured_poses import clip_poses
+from mmhand.annotations.recordings import IGNORED
+from mmhand.media.poses import Poses
+from mmhand.registry import TRANSFORMS
+from mmhand.timeline.hand_tracks import IN_VIEW, hand_tracks, resampled
+
+Results = dict[str, Any]
+
+FULL_FRAME_RATE = 30.0
+
+
+@dataclass(frozen=True)
+class Tracks:
+    """Both hands at the evenly spaced `times_s`.
+
+    Attributes:
+        motion: (times, 2, CHANNELS).
+        appearance: (pictures, 2, dims) image features, one for every `appearance_stride` times.
+    """
+
+    times_s: np.ndarray
+    motion: np.ndarray
+    appearance: np.ndarray | None = None
+    appearance_stride: int = 1
+
+    def __len__(self) -> int:
+        return len(self.times_s)
+
+    @property
+    def nbytes(self) -> int:
+        return self.motion.nbytes
+
+    def at(self, places: np.ndarray) -> np.ndarray:
+        """(places, 2, channels) at fractional indices."""
+        rows = resampled(self.motion, places)
+        if self.appearance is None:
+            return rows
+        return np.concatenate([rows, resampled(self.appearance, places / self.appearance_stride)], 2)
+
+
+def poses_of(results: Results) -> Poses:
+    """An inferencer has them open."""
+    return results["poses"] if "poses" in results else clip_poses(results["clip"])
+
+
+@TRANSFORMS.register_module()
+class LoadTracks(BaseTransform):
+    """Adds the ``tracks`` of ``clip``. A data set's are computed once, and held in memory.
+
+    Args:
+        frame_rate: frames a second that the network reads, whatever the recording's own rate.
+            `mmhand train` replaces "auto" by one that suits the shortest steps.
+    """
+
+    needs = {"poses"}
+
+    def __init__(self, frame_rate: float | Literal["auto"] = FULL_FRAME_RATE) -> None:
+        self.frame_rate = FULL_FRAME_RATE if frame_rate == "auto" else frame_rate
+        self._kept: dict[Any, Tracks] = {}
+
+    def load(self, results: Results) -> Tracks:
+        clip = results["clip"]
+        poses = poses_of(results).between(clip.start_s, clip.end_s)
+        first_s, last_s = poses.timestamps_s[[0, -1]]
+        count = math.ceil((last_s - first_s) * self.frame_rate - 1e-3) + 1
+        times_s = first_s + np.arange(count) / self.frame_rate
+        return Tracks(times_s, hand_tracks(poses, times_s))
+
+    def transform(self, results: Results) -> Results:
+        if "poses" in results:
+            results["tracks"] = self.load(results)
+            return results
+        if results["clip"] not in self._kept:
+            self._kept[results["clip"]] = self.load(results)
+        results["tracks"] = self._kept[results["clip"]]
+        return results
+
+
+def _uneven_steps(count: int, knots: int, spread: float) -> np.ndarray:
+    """(count,) positive steps about 1, which change smoothly."""
+    return np.exp(np.interp(np.arange(count), np.linspace(0, count, knots), np.random.randn(knots) * spread))
+
+
+@TRANSFORMS.register_module()
+class RandomStretch(BaseTransform):
+    """Cuts `frames` frames about the time ``around_s``, played at a random and uneven speed.
+
+    Args:
+        speed: the most that the log of the speed is changed.
+        unevenness: the spread of its log within the stretch.
+        hide: how often a hand is lost for a part of the stretch.
+    """
+
+    def __init__(
+        self, *, frames: int = 128, speed: float = 0.3, unevenness: float = 0.15, hide: float = 0.1
+    ) -> None:
+        self.frames, self.speed, self.unevenness, self.hide = frames, speed, unevenness, hide
+        self._labels: dict[Any, np.ndarray] = {}
+
+    def transform(self, results: Results) -> Results:
+        tracks, clip, frames = results["tracks"], results["clip"], self.frames
+        if clip not in self._labels:
+            self._labels[clip] = results["label_frames"](tracks.times_s)
+        speed = math.exp(np.random.uniform(-self.speed, self.speed))
+        places = (speed * _uneven_steps(frames, 9, self.unevenness)).cumsum()
+        middle = np.searchsorted(tracks.times_s, results["around_s"])
+        places += middle - places[int(np.random.uniform(0.1, 0.9) * frames)]
+        # Past an end of the recording, the hands stand still and nothing is learned.
+        nearest = places.round().astype(int)
+        inside = nearest.clip(0, len(tracks) - 1)
+        results["frame_labels"] = np.where((nearest == inside)[:, None], self._labels[clip][inside], IGNORED)
+        results["tracks"] = rows = tracks.at(places)
+        if np.random.rand() < self.hide:
+            first, stop = np.sort(np.random.randint(-frames // 2, frames * 3 // 2, 2)).clip(0)
+            rows[first:stop, np.random.randint(2), IN_VIEW] = 0
+        return results
+
+
+@TRANSFORMS.register_module()
+class ResampleClip(BaseTransform):
+    """Brings a trimmed clip to `frames` frames. Training moves its ends and varies its pace.
+
+    Args:
+        trim: the most that is cut from each end, as a share of the clip.
+    """
+
+    def __init__(
+        self, *, frames: int = 32, trim: float = 0.15, unevenness: float = 0.3, test_mode: bool = False
+    ) -> None:
+        self.frames, self.trim, self.unevenness, self.test_mode = frames, trim, unevenness, test_mode
+
+    def transform(self, results: Results) -> Results:
+        tracks, shares = results["tracks"], np.linspace(0, 1, self.frames)
+        if not self.test_mode:
+            steps = _uneven_steps(self.frames, 5, self.unevenness).cumsum()
+            start, end = np.random.uniform(-self.trim / 2, self.trim, 2)
+            shares = start + (steps - steps[0]) / (steps[-1] - steps[0]) * (1 - start - end)
+        results["tracks"] = tracks.at(shares * (len(tracks) - 1))
+        return results
+
+
+@TRANSFORMS.register_module()
+class PackTracks(BaseTransform):
+    """``inputs`` is (frames, 2, channels), or a whole recording's `Tracks`."""
+
+    def transform(self, results: Results) -> Results:
+        tracks, sample = results["tracks"], BaseDataElement()
+        about = {key: results[key] for key in ("clip", "clip_name", "recording") if key in results}
+        if is_whole := isinstance(tracks, Tracks):
+            about["poses"] = poses_of(results)
+        else:
+            sample.gt_label = torch.as_tensor(results.get("frame_labels", [results.get("label", -1)]))
+        for key, value in about.items():  # `set_metainfo` would copy them all
+            sample.set_field(value, key, field_type="metainfo")
+        return {"inputs": tracks if is_whole else torch.from_numpy(tracks), "data_samples": sample}
