@@ -27,7 +27,9 @@ def _distances_s(clips: Sequence[Clip], times_s: np.ndarray) -> np.ndarray:
     starts = np.sort([clip.start_s for clip in clips]) - 1e-3
     ends = np.sort([clip.end_s for clip in clips]) - 1e-3
     begun, ended = (np.searchsorted(edges, times_s, "right") for edges in (starts, ends))
-    nearest = np.minimum(np.append(starts, np.inf)[begun] - times_s, times_s - np.append(-np.inf, ends)[ended])
+    nearest = np.minimum(
+        np.append(starts, np.inf)[begun] - times_s, times_s - np.append(-np.inf, ends)[ended]
+    )
     return np.where(begun > ended, -1.0, nearest)
 
 
@@ -55,10 +57,16 @@ class Recording(NamedTuple):
         is_partial = any(clip.partial for clip in self.clips)
         labels = np.full((len(times_s), 1 + per_hand), IGNORED if is_partial else 0)
         if self.elsewhere:
-            labels[_distances_s(self.elsewhere, times_s) < _distances_s(self.clips, times_s)] = IGNORED
+            labels[_distances_s(self.elsewhere, times_s) < _distances_s(self.clips, times_s)] = (
+                IGNORED
+            )
 
         def precedence(clip: Clip) -> tuple[bool, bool, float]:
-            return not is_background(clip.label), per_hand and bool(clip.hand), clip.start_s - clip.end_s
+            return (
+                not is_background(clip.label),
+                per_hand and bool(clip.hand),
+                clip.start_s - clip.end_s,
+            )
 
         for clip in sorted(self.clips, key=precedence):
             frames = frames_between(times_s, clip.start_s, clip.end_s)

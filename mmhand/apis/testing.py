@@ -10,16 +10,18 @@ from mmengine.runner import Runner
 
 from mmhand.apis.descriptions import config_for_testing
 from mmhand.apis.runners import build_runner, work_folder
+from mmhand.apis.slid_timelines import score_slid, untrimmed_recordings
 from mmhand.engine.checkpoints import check_weights, read_checkpoint
 from mmhand.engine.metrics import TabulatingMetric
 from mmhand.engine.precision import bare_model
 from mmhand.errors import InputError
 from mmhand.files import PathLike, write_json
 from mmhand.outputs import Outputs
-from mmhand.recipes.data import with_data_root
+from mmhand.recipes.data import holds_nothing_out, with_data_root
 from mmhand.recipes.pipelines import adapt_to_images
 from mmhand.recipes.run_identity import data_files
 from mmhand.recipes.walking import LOADERS, datasets_in, walk
+from mmhand.registry import METRICS
 from mmhand.reports.page import REPORT_FILE, write_page
 from mmhand.reports.run_report import run_section
 from mmhand.reports.sample_pictures import write_sample_pictures
@@ -72,12 +74,19 @@ def evaluate(
     config_file = cfg.filename
     cfg, content = with_data_root(cfg, data), read_checkpoint(checkpoint)
     cfg = config_for_testing(cfg, content, checkpoint, change, as_config)
+    if holds_nothing_out(cfg, LOADERS[2]):
+        raise InputError(
+            "the data holds nothing out to test on. Give --data another folder, prepared with "
+            "--val or a --val-share above 0."
+        )
     files = data_files(cfg, LOADERS[2:])
     adapt_to_images(cfg, files)
     with work_folder(cfg, [checkpoint, *files], overwrite) as outputs:
         runner = build_runner(cfg, outputs, "test")
         check_weights(bare_model(runner), content["state_dict"], checkpoint)
         ours = _our_metrics(runner)
+        if recordings := untrimmed_recordings(cfg, runner):
+            ours.append(METRICS.build({"type": "mmhand.TimelineMetric"}))
         if show_dir and not ours:
             raise InputError("--show-dir draws what mmhand's metrics scored; give --data")
         if outputs:
@@ -92,6 +101,8 @@ def evaluate(
             }
             if stage is None or outputs is None:
                 return scores, []
+            if recordings:
+                scores.update(score_slid(ours[-1], recordings, runner, checkpoint))
             facts, home = _facts(cfg, config_file, checkpoint, runner), outputs.root.resolve()
             written = [home / name for name in tables if (stage / name).exists()]
             sections = [

@@ -43,4 +43,6 @@ class WholeRecording:
             (sample,) = self._loaded.model.test_step(pseudo_collate([packed]))
         on_window()
         total = sample.scores.sum(1)
-        return Timeline(sample.edges_s, total / total.sum(1, keepdims=True).clip(1e-9), sample.segments)
+        return Timeline(
+            sample.edges_s, total / total.sum(1, keepdims=True).clip(1e-9), sample.segments
+        )

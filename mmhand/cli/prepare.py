@@ -47,7 +47,10 @@ def _add_tool(formats: Any, name: str) -> argparse.ArgumentParser:
     )
     parser.add_argument("--val", nargs="+", default=[], help="the subjects or videos to hold out")
     parser.add_argument(
-        "--val-share", type=share, default=0.2, help="or about this share (0.2); 0 holds out nothing"
+        "--val-share",
+        type=share,
+        default=0.2,
+        help="or about this share (0.2); 0 holds out nothing",
     )
     add_tool_options(parser, name)
     if name != "coco":

@@ -79,14 +79,16 @@ def with_data(cfg: Config, data: PathLike | None = None) -> Config:
     return with_classes(cfg, found) if found else cfg
 
 
-def holds_nothing_out(cfg: Config) -> bool:
-    """Whether its folder has a list to train on and none to validate on, as after --val-share 0."""
+def holds_nothing_out(cfg: Config, loader: str = LOADERS[1]) -> bool:
+    """Whether its folder has a list to train on and none for `loader`, as after --val-share 0."""
 
     def are_there(loader: str) -> list[bool]:
-        listed = (each for each in datasets_in(cfg, loader) if is_ours(each) and each.get("ann_file"))
+        listed = (
+            each for each in datasets_in(cfg, loader) if is_ours(each) and each.get("ann_file")
+        )
         return [Path(each.get("data_root") or "", each["ann_file"]).exists() for each in listed]
 
-    return any(are_there(LOADERS[0])) and are_there(LOADERS[1]) == [False]
+    return any(are_there(LOADERS[0])) and are_there(loader) == [False]
 
 
 def with_classes_of(cfg: Config, checkpoint: Mapping[str, Any], path: PathLike) -> Config:

@@ -1,6 +1,7 @@
 """Clip data sets. Each is a thin preset over one reader."""
 
 import math
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -44,6 +45,15 @@ def clip_info(
     }
 
 
+def _few_of_each(clips: Sequence[Clip], count: int, seed: int) -> list[Clip]:
+    """A smaller count's clips are among a larger one's."""
+    taken, kept = Counter[str | None](), []
+    for index in np.random.default_rng(seed).permutation(len(clips)):
+        taken[clips[index].label] += 1
+        kept += [index] * (taken[clips[index].label] <= count)
+    return [clips[index] for index in sorted(kept)]
+
+
 def _refuse_unfit_steps(pipeline: Sequence[Any]) -> None:
     kinds = {str(step.get("type")) for _, step in walk(list(pipeline))}
     if unfit := kinds & {"Flip", "TenCrop", "DecordInit", "PyAVInit", "OpenCVInit"}:
@@ -64,10 +74,21 @@ class HandClipDataset(BaseDataset):
     Args:
         seconds_per_sample: an action appears in each training epoch once for every this many
             seconds of it, so that a long one is seen as fully as a short one. None: once.
+        min_samples: a training epoch repeats its clips until it has at least this many.
+        clips_per_class: train on only this many clips of each class, drawn with `subset_seed`.
     """
 
-    def __init__(self, *, seconds_per_sample: float | None = None, **stock_options: Any) -> None:
-        self.seconds_per_sample = seconds_per_sample
+    def __init__(
+        self,
+        *,
+        seconds_per_sample: float | None = None,
+        min_samples: int = 1,
+        clips_per_class: int | None = None,
+        subset_seed: int = 0,
+        **stock_options: Any,
+    ) -> None:
+        self.seconds_per_sample, self.min_samples = seconds_per_sample, min_samples
+        self.clips_per_class, self.subset_seed = clips_per_class, subset_seed
         _refuse_unfit_steps(stock_options.get("pipeline", ()))
         super().__init__(**{**stock_options, "data_prefix": {}})
 
@@ -75,7 +96,11 @@ class HandClipDataset(BaseDataset):
         return read_clip_list(Path(self.ann_file))
 
     def load_data_list(self) -> list[dict[str, Any]]:
-        annotations = self.read()
+        self.annotations = annotations = self.read()
+        if self.clips_per_class:
+            annotations.clips = _few_of_each(
+                annotations.clips, self.clips_per_class, self.subset_seed
+            )
         needs = pipeline_needs(self.pipeline)
         if self.pipeline.transforms and not needs:
             raise InputError(
@@ -90,7 +115,10 @@ class HandClipDataset(BaseDataset):
         if lengths_s := [c.end_s - c.start_s for c in annotations.clips if math.isfinite(c.end_s)]:
             self._metainfo["clip_duration_s"] = float(np.median(lengths_s))
         self._lists = [annotations.path, annotations.path.with_name("opposites.csv")]
-        return [self._info(clip) for clip in annotations.clips for _ in range(self._repeats(clip))]
+        infos = [
+            info for clip in annotations.clips for info in [self._info(clip)] * self._repeats(clip)
+        ]
+        return infos * (1 if self.test_mode else math.ceil(self.min_samples / len(infos)))
 
     def files(self) -> list[Path]:
         """All that it may read."""

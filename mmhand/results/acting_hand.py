@@ -27,8 +27,12 @@ class ActingHand:
             speeds = []
             for points in (poses.keypoints_2d[:, hand], poses.keypoints_3d[:, hand]):
                 if np.isfinite(palm := palm_length(points)):
-                    speeds.append(np.linalg.norm(points[lag:] - points[:-lag], axis=2).mean(1) / palm)
-            self._speeds[lag // 2 :][: len(poses) - lag, hand] = np.mean(speeds or np.nan, 0 if speeds else None)
+                    speeds.append(
+                        np.linalg.norm(points[lag:] - points[:-lag], axis=2).mean(1) / palm
+                    )
+            self._speeds[lag // 2 :][: len(poses) - lag, hand] = np.mean(
+                speeds or np.nan, 0 if speeds else None
+            )
 
     def _during(self, values: np.ndarray, start_s: float, end_s: float) -> np.ndarray:
         frames = frames_between(self._times_s, start_s, end_s)
@@ -37,7 +41,9 @@ class ActingHand:
     def _speed(self, hand: int, start_s: float, end_s: float) -> float:
         speeds = self._during(self._speeds[:, hand], start_s, end_s)
         around = (start_s - _HIDDEN_S, start_s), (end_s, end_s + _HIDDEN_S)
-        if np.isnan(speeds).all() and all(self._during(self._seen[:, hand], *s).any() for s in around):
+        if np.isnan(speeds).all() and all(
+            self._during(self._seen[:, hand], *s).any() for s in around
+        ):
             speeds = self._during(self._speeds[:, hand], around[0][0], around[1][1])
         return -1.0 if np.isnan(speeds).all() else float(np.nanmedian(speeds))
 

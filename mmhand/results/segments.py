@@ -7,8 +7,8 @@ import numpy as np
 
 from mmhand.labels.opposites import BACKGROUND
 from mmhand.media.poses import Poses
-from mmhand.results.acting_hand import ActingHand
 from mmhand.motion.strokes import Bout
+from mmhand.results.acting_hand import ActingHand
 
 # A stretch in which a hand shows for less than this share of the frames has no hand in view.
 _MIN_SEEN_SHARE = 0.25

@@ -90,7 +90,9 @@ def timeline_scores(
         true_runs, found_runs = _actions(truth), _actions(predicted)
         overlaps.append(_best_overlaps(true_runs, found_runs))
         edits.append(_edit_score(true_runs[:, 2], found_runs[:, 2]))
-        true, found = (np.bincount(r[:, 2], minlength=len(classes)) for r in (true_runs, found_runs))
+        true, found = (
+            np.bincount(r[:, 2], minlength=len(classes)) for r in (true_runs, found_runs)
+        )
         counts += [true, found, np.abs(true - found)]
     best, errors = np.concatenate(overlaps), counts[2] / np.maximum(counts[0], 1)
     is_used = counts[:2].any(0)

@@ -68,7 +68,11 @@ def hand_squares(poses: Poses, times_s: np.ndarray) -> np.ndarray:
 def _crop(frame: np.ndarray, square: np.ndarray, side: int) -> np.ndarray:
     x, y, extent = square * frame.shape[1]
     extent = max(round(extent), 1)
-    return cv2.resize(cv2.getRectSubPix(frame, (extent, extent), (x, y)), (side, side), interpolation=cv2.INTER_AREA)
+    return cv2.resize(
+        cv2.getRectSubPix(frame, (extent, extent), (x, y)),
+        (side, side),
+        interpolation=cv2.INTER_AREA,
+    )
 
 
 @TRANSFORMS.register_module()
@@ -117,14 +121,18 @@ class LoadAppearance(LoadTracks):
         for first in range(0, len(indices), _PICTURES_PER_BATCH):
             own = squares[first : first + _PICTURES_PER_BATCH]
             batch, shown = [next(frames) for _ in own], np.isfinite(own[..., 0])
-            whole = self._encoded([cv2.resize(f, small, interpolation=cv2.INTER_AREA) for f in batch])
+            whole = self._encoded(
+                [cv2.resize(f, small, interpolation=cv2.INTER_AREA) for f in batch]
+            )
             hands = np.zeros((len(own), 2, whole.shape[1]))
             if crops := [_crop(batch[i], own[i, h], self.crop_side) for i, h in np.argwhere(shown)]:
                 hands[shown] = self._encoded(crops)
             parts.append(np.dstack([hands, np.stack([whole, whole], 1)]).astype(np.float16))
         return np.concatenate(parts)
 
-    def _kept_or_computed(self, video: Video, indices: np.ndarray, squares: np.ndarray) -> np.ndarray:
+    def _kept_or_computed(
+        self, video: Video, indices: np.ndarray, squares: np.ndarray
+    ) -> np.ndarray:
         if not video.fingerprint:  # an array, which no later run could be known by
             return self._computed(video, indices, squares)
         settings = video.fingerprint, self.encoder, self.pretrained, self.crop_side, self.frame_side

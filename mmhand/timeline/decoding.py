@@ -13,10 +13,14 @@ _SHORT_STEP_S, _COST_PER_S = 4.0, 1.0
 def change_costs(counts: np.ndarray, frame_rate: float) -> np.ndarray:
     """(from, to) costs, from the counts of each label's following another at the next frame."""
     frames = counts.sum(1)
-    chances = np.where(frames[:, None] > 0, counts / np.maximum(frames, 1)[:, None], np.eye(len(counts)))
+    chances = np.where(
+        frames[:, None] > 0, counts / np.maximum(frames, 1)[:, None], np.eye(len(counts))
+    )
     lengths_s = frames / np.maximum(frames - counts.diagonal(), 1) / frame_rate
     longer_s = np.append(0, (lengths_s[1:] - _SHORT_STEP_S).clip(0, 60))
-    costs = -np.log(chances.clip(_LEAST_CHANCE)) + _COST_PER_S * longer_s * (1 - np.eye(len(counts)))
+    costs = -np.log(chances.clip(_LEAST_CHANCE)) + _COST_PER_S * longer_s * (
+        1 - np.eye(len(counts))
+    )
     return costs * frame_rate / _EVIDENCE_PER_S
 
 

@@ -31,6 +31,8 @@ class TrackNetwork(BaseModule):
     Args:
         dilations: one for each block. A frame sees their sum of frames to either side.
         priors: whether the rotation and direction priors are among the inputs.
+        path_gain: how much more the few inputs on the hand's path weigh at first than the many on
+            its shape, by which a network would otherwise tell its few training people apart.
         appearance_dims: the image features that follow each track's own channels.
     """
 
@@ -42,6 +44,7 @@ class TrackNetwork(BaseModule):
         dropout: float = 0.1,
         input_dropout: float = 0.1,
         priors: bool = True,
+        path_gain: float = 1.0,
         appearance_dims: int = 0,
     ) -> None:
         super().__init__()
@@ -49,7 +52,12 @@ class TrackNetwork(BaseModule):
         self.features = TrackFeatures(priors)
         own = self.features.channels - TrackFeatures.CONTEXT
         # With this much added to the variance, a channel that never moved in training stays small.
-        self.standardise = nn.BatchNorm1d(self.features.channels, eps=0.01, momentum=0.02, affine=False)
+        self.standardise = nn.BatchNorm1d(
+            self.features.channels, eps=0.01, momentum=0.02, affine=False
+        )
+        gains = torch.ones(self.features.channels, 1)
+        gains[: TrackFeatures.PATH] = path_gain
+        self.register_buffer("gains", gains, persistent=False)
         self.dropout = nn.Dropout1d(input_dropout)
         self.stem = nn.Conv2d(self.features.channels, width, 1, bias=False)
         # So a second hand changes nothing for a model that never saw one.
@@ -61,7 +69,9 @@ class TrackNetwork(BaseModule):
                 nn.Conv2d(appearance_dims, width, 1, bias=False),
             )
         blocks = (_Block(width, dilation, dropout) for dilation in dilations)
-        self.blocks = nn.Sequential(nn.BatchNorm2d(width), nn.ReLU(), *blocks, nn.BatchNorm2d(width))
+        self.blocks = nn.Sequential(
+            nn.BatchNorm2d(width), nn.ReLU(), *blocks, nn.BatchNorm2d(width)
+        )
         self.to(memory_format=torch.channels_last)
 
     def forward(self, own: Tensor, other: Tensor, is_left: Tensor) -> Tensor:
@@ -71,7 +81,9 @@ class TrackNetwork(BaseModule):
             return values[:, :, None].contiguous(memory_format=torch.channels_last)
 
         with torch.autocast(own.device.type, enabled=False):  # differences need every digit
-            features = self.dropout(self.standardise(self.features(own, other, is_left)))
+            features = self.dropout(
+                self.standardise(self.features(own, other, is_left)) * self.gains
+            )
         hidden = self.stem(flat(features))
         if self.appearance_dims:
             hidden = hidden + self.appearance(flat(own[:, CHANNELS:]))

@@ -71,7 +71,9 @@ class TimelineDataset(BaseDataset):
         if not annotations.classes or len(classes) < 2:
             raise InputError(f"{annotations.path}: has no labelled action")
         if classes != known and not self.test_mode:
-            raise InputError(f"{annotations.path}: the model has no class for {classes[len(known) :]}")
+            raise InputError(
+                f"{annotations.path}: the model has no class for {classes[len(known) :]}"
+            )
         self._recordings = recordings_of(annotations)
         if self.test_mode:
             return [self._info(recording) for recording in self._recordings]
@@ -89,7 +91,9 @@ class TimelineDataset(BaseDataset):
             seen = poses.seen if per_hand else poses.seen.any(1, keepdims=True)
             for own, is_seen in zip(labels.T, seen.T):
                 gaps += _labelled_gaps(is_seen, own, BRIDGED_GAP_S * poses.fps)
-                spans += [(index, edges_s[a], edges_s[b], k) for a, b, k in runs(own) if k != IGNORED]
+                spans += [
+                    (index, edges_s[a], edges_s[b], k) for a, b, k in runs(own) if k != IGNORED
+                ]
         self._spans = np.array(spans).reshape(-1, 4)
         lengths_s, is_action = self._spans[:, 2] - self._spans[:, 1], self._spans[:, 3] > 0
         if not is_action.any():

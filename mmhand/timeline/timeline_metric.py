@@ -1,6 +1,7 @@
 """Timelines, scored as timelines."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,15 @@ from mmhand.engine.logging import text_table
 from mmhand.engine.metrics import TabulatingMetric
 from mmhand.registry import METRICS
 from mmhand.results.segments import ACTION_SCORE
-from mmhand.results.timeline_scores import compared, timeline_scores
+from mmhand.results.timeline_scores import Compared, compared, timeline_scores
+
+
+@dataclass
+class _Result:
+    """MMEngine would turn the named tuples in any plain container into bare ones."""
+
+    timeline: dict[str, Any]
+    frames: Compared
 
 
 @METRICS.register_module()
@@ -36,21 +45,32 @@ class TimelineMetric(TabulatingMetric):
                 "truth": frames.true_segments(classes),
                 "predicted": segments,
             }
-            self.results.append((timeline, frames))
+            self.results.append(_Result(timeline, frames))
 
     def compute_metrics(self, results: Sequence[Any]) -> dict[str, float]:
         classes = background_first(self.dataset_meta["classes"])
-        timelines, frames = zip(*results)
-        scores, counts = timeline_scores(frames, classes)
-        self.details = {"timelines": list(timelines), "classes": classes, "counts": counts}
-        header, rows = ("class", "true", "predicted", "count_error"), [[*r.values()] for r in counts]
+        timelines = [each.timeline for each in results]
+        scores, counts = timeline_scores((each.frames for each in results), classes)
+        self.details = {"timelines": timelines, "classes": classes, "counts": counts}
+        header, rows = (
+            ("class", "true", "predicted", "count_error"),
+            [[*r.values()] for r in counts],
+        )
         print_log(f"Segments of each class\n{text_table(header, rows)}", "current")
         self.write_table("counts.csv", header, rows)
         self.write_table(
             "timelines.csv",
             ("video", "source", "hand", "start", "end", "label", "score"),
             (
-                (timeline["name"], source, s.hand, round(s.start_s, 4), round(s.end_s, 4), s.label, s.score)
+                (
+                    timeline["name"],
+                    source,
+                    s.hand,
+                    round(s.start_s, 4),
+                    round(s.end_s, 4),
+                    s.label,
+                    s.score,
+                )
                 for timeline in timelines
                 for source in ("truth", "predicted")
                 for s in timeline[source]

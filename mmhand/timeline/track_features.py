@@ -1,10 +1,6 @@
-"""From tracks to the network's input, and the random changes that training makes to them.
-
-Tracks are (batch, 2 hands, channels, frames) here, so that every operation runs along time.
-"""
+"""From tracks to the network's input. Frames come last, so that every operation runs along time."""
 
 import itertools
-import math
 
 import torch
 from torch import Tensor, nn
@@ -45,9 +41,11 @@ def _cross(first: Tensor, second: Tensor) -> Tensor:
 
 
 class TrackFeatures(nn.Module):
-    """One hand's shape and movement, and then `CONTEXT` channels on its side and the other hand."""
+    """One hand's path (`PATH` channels), its shape and movement, and its side and the other hand
+    (`CONTEXT` channels).
+    """
 
-    CONTEXT = 9
+    PATH, CONTEXT = 6, 9
 
     def __init__(self, priors: bool) -> None:
         super().__init__()
@@ -55,6 +53,16 @@ class TrackFeatures(nn.Module):
         self.register_buffer("pairs", _differences(_PAIRS), persistent=False)
         self.register_buffer("bones", _differences(list(BONES)), persistent=False)
         self.register_buffer("moving", torch.eye(21)[list(_MOVING)], persistent=False)
+        self.posture = slice(
+            self.PATH, self.PATH + 3 * len(_MOVING) + 3 * 20 + len(_PAIRS) + 15 + 3
+        )
+        steps = slice(self.posture.stop + 3, self.posture.stop + 3 + 3 * len(_MOVING))
+        # The speed of the hand, that of its joints about it, and that of its fingers' opening.
+        self.movements = (
+            slice(self.PATH - 1, self.PATH),
+            steps,
+            slice(steps.stop, steps.stop + len(_PAIRS)),
+        )
         blank = torch.zeros(1, IN_VIEW + 1, 2)
         self.channels = self(blank, blank, torch.zeros(1)).shape[1]
 
@@ -65,7 +73,11 @@ class TrackFeatures(nn.Module):
         def combined(weights: Tensor) -> Tensor:
             return (weights @ own[:, JOINTS].reshape(-1, 21, 3 * frames)).unflatten(2, (3, frames))
 
-        gaps, bones, moving = _length(combined(self.pairs)), combined(self.bones), combined(self.moving)
+        gaps, bones, moving = (
+            _length(combined(self.pairs)),
+            combined(self.bones),
+            combined(self.moving),
+        )
         bones = bones / _length(bones)[:, :, None]
         fingers = bones.unflatten(1, (5, 4))
         bends = (fingers[:, :, 1:] * fingers[:, :, :-1]).sum(3).flatten(1, 2)
@@ -74,15 +86,18 @@ class TrackFeatures(nn.Module):
         changes = [
             steps.flatten(1, 2),
             _change(gaps),
-            travel,
-            _length(travel[:, None, :2]),
             _change(travel),
             _change(own[:, NEARNESS]),
         ]
         if self.priors:
             changes += [_change(own[:, PRIORS]), _cross(moving, steps).mean(1)]
-        parts = [moving.flatten(1, 2), bones.flatten(1, 2), gaps, bends, normal]
-        parts += [own[:, AWAY] / 2, own[:, PLACE][:, :2] / 4, own[:, NEARNESS]]
+        parts = [
+            own[:, AWAY] / 2,
+            _squashed(travel * 8),
+            _squashed(_length(travel[:, None, :2]) * 8),
+        ]
+        parts += [moving.flatten(1, 2), bones.flatten(1, 2), gaps, bends, normal]
+        parts += [own[:, PLACE][:, :2] / 4, own[:, NEARNESS]]
         parts += [_squashed(torch.cat(changes, 1) * 8), torch.ones_like(own[:, :1])]
 
         seen, beside = own[:, IN_VIEW, None], other[:, IN_VIEW, None]
@@ -98,35 +113,3 @@ class TrackFeatures(nn.Module):
         ]
         side = is_left[:, None, None].expand_as(seen)
         return torch.cat([torch.cat(parts, 1) * seen, torch.cat(context, 1) * beside, side], 1)
-
-
-def _rotations(count: int, degrees: tuple[float, float, float]) -> Tensor:
-    angles = (torch.rand(count, 3) * 2 - 1) * torch.tensor(degrees) * math.pi / 180
-    return torch.linalg.matrix_exp(torch.linalg.cross(torch.eye(3)[None], angles[:, None]))
-
-
-def varied(tracks: Tensor, *, degrees: float, scale: float, shape: float, shift: float) -> Tensor:
-    """A copy as if of another person, filmed from elsewhere. There is no mirror: it reverses turns.
-
-    Args:
-        degrees: the most that the camera turns about each axis.
-        scale: the spread of the log of each axis's stretch, and of the reach of the movement.
-        shape: the spread, in palms, of a fixed offset to each joint.
-        shift: the spread, in palms, of the place in the picture.
-    """
-    count, frames = len(tracks), tracks.shape[-1]
-    tracks = tracks.clone()
-
-    def noise(*sides: int) -> Tensor:
-        return torch.randn(count, *sides, device=tracks.device)
-
-    camera = _rotations(count, (degrees,) * 3).to(tracks.device)
-    hand = _rotations(count, (degrees / 2,) * 3).to(tracks.device)
-    stretched = camera @ hand * (noise(1, 3) * scale / 2).exp() * (noise(1, 1) * scale / 2).exp()
-    joints = tracks[:, :, JOINTS].reshape(count, 2, 21, 3, frames)
-    joints = torch.einsum("bed,bhjdt->bhjet", stretched, joints) + noise(2, 21, 3, 1) * shape
-    tracks[:, :, JOINTS] = joints.flatten(2, 3)
-    reach = (camera * (noise(1, 3) * scale).exp() * (noise(1, 1) * scale).exp())[:, None]
-    tracks[:, :, PLACE] = reach @ tracks[:, :, PLACE] + noise(1, 3, 1) * shift
-    tracks[:, :, AWAY] = reach[..., :2, :2] @ tracks[:, :, AWAY] + noise(2, 2, 1) * shift / 4
-    return tracks

@@ -46,7 +46,9 @@ class Tracks:
         rows = resampled(self.motion, places)
         if self.appearance is None:
             return rows
-        return np.concatenate([rows, resampled(self.appearance, places / self.appearance_stride)], 2)
+        return np.concatenate(
+            [rows, resampled(self.appearance, places / self.appearance_stride)], 2
+        )
 
 
 def poses_of(results: Results) -> Poses:
@@ -89,7 +91,9 @@ class LoadTracks(BaseTransform):
 
 def _uneven_steps(count: int, knots: int, spread: float) -> np.ndarray:
     """(count,) positive steps about 1, which change smoothly."""
-    return np.exp(np.interp(np.arange(count), np.linspace(0, count, knots), np.random.randn(knots) * spread))
+    return np.exp(
+        np.interp(np.arange(count), np.linspace(0, count, knots), np.random.randn(knots) * spread)
+    )
 
 
 @TRANSFORMS.register_module()
@@ -119,7 +123,9 @@ class RandomStretch(BaseTransform):
         # Past an end of the recording, the hands stand still and nothing is learned.
         nearest = places.round().astype(int)
         inside = nearest.clip(0, len(tracks) - 1)
-        results["frame_labels"] = np.where((nearest == inside)[:, None], self._labels[clip][inside], IGNORED)
+        results["frame_labels"] = np.where(
+            (nearest == inside)[:, None], self._labels[clip][inside], IGNORED
+        )
         results["tracks"] = rows = tracks.at(places)
         if np.random.rand() < self.hide:
             first, stop = np.sort(np.random.randint(-frames // 2, frames * 3 // 2, 2)).clip(0)
@@ -136,9 +142,19 @@ class ResampleClip(BaseTransform):
     """
 
     def __init__(
-        self, *, frames: int = 32, trim: float = 0.15, unevenness: float = 0.3, test_mode: bool = False
+        self,
+        *,
+        frames: int = 32,
+        trim: float = 0.15,
+        unevenness: float = 0.3,
+        test_mode: bool = False,
     ) -> None:
-        self.frames, self.trim, self.unevenness, self.test_mode = frames, trim, unevenness, test_mode
+        self.frames, self.trim, self.unevenness, self.test_mode = (
+            frames,
+            trim,
+            unevenness,
+            test_mode,
+        )
 
     def transform(self, results: Results) -> Results:
         tracks, shares = results["tracks"], np.linspace(0, 1, self.frames)
@@ -160,7 +176,9 @@ class PackTracks(BaseTransform):
         if is_whole := isinstance(tracks, Tracks):
             about["poses"] = poses_of(results)
         else:
-            sample.gt_label = torch.as_tensor(results.get("frame_labels", [results.get("label", -1)]))
+            sample.gt_label = torch.as_tensor(
+                results.get("frame_labels", [results.get("label", -1)])
+            )
         for key, value in about.items():  # `set_metainfo` would copy them all
             sample.set_field(value, key, field_type="metainfo")
         return {"inputs": tracks if is_whole else torch.from_numpy(tracks), "data_samples": sample}
