@@ -11,10 +11,16 @@ model = dict(
         scale=0.25,
         shape=0.06,
         shift=0.0,
-        borrowed_posture=0.5,
+        borrowed_posture=0.8,
     ),
     backbone=dict(
-        type="mmhand.TrackNetwork", width=96, dilations=(1, 2, 4, 8, 1, 2), path_gain=5, priors=True
+        type="mmhand.TrackNetwork",
+        width=128,
+        dilations=(1, 2, 4, 8, 1, 2),
+        dropout=0.2,
+        input_dropout=0.0,
+        path_gain=5,
+        priors=True,
     ),
     num_classes=14,
 )
@@ -28,7 +34,7 @@ train_dataloader = dict(
     batch_size=32,
     sampler=dict(shuffle=True),
     # A few clips are each shown several times an epoch.
-    dataset=dict(_dataset, ann_file="train.csv", pipeline=train_pipeline, min_samples=1024),
+    dataset=dict(_dataset, ann_file="train.csv", pipeline=train_pipeline, epoch_scale=90),
 )
 val_dataloader = dict(
     batch_size=32,

@@ -74,7 +74,8 @@ class HandClipDataset(BaseDataset):
     Args:
         seconds_per_sample: an action appears in each training epoch once for every this many
             seconds of it, so that a long one is seen as fully as a short one. None: once.
-        min_samples: a training epoch repeats its clips until it has at least this many.
+        epoch_scale: a training epoch repeats its samples until it has about this many times
+            the square root of their number, so that a few clips still get enough steps.
         clips_per_class: train on only this many clips of each class, drawn with `subset_seed`.
     """
 
@@ -82,12 +83,12 @@ class HandClipDataset(BaseDataset):
         self,
         *,
         seconds_per_sample: float | None = None,
-        min_samples: int = 1,
+        epoch_scale: float = 0,
         clips_per_class: int | None = None,
         subset_seed: int = 0,
         **stock_options: Any,
     ) -> None:
-        self.seconds_per_sample, self.min_samples = seconds_per_sample, min_samples
+        self.seconds_per_sample, self.epoch_scale = seconds_per_sample, epoch_scale
         self.clips_per_class, self.subset_seed = clips_per_class, subset_seed
         _refuse_unfit_steps(stock_options.get("pipeline", ()))
         super().__init__(**{**stock_options, "data_prefix": {}})
@@ -118,7 +119,9 @@ class HandClipDataset(BaseDataset):
         infos = [
             info for clip in annotations.clips for info in [self._info(clip)] * self._repeats(clip)
         ]
-        return infos * (1 if self.test_mode else math.ceil(self.min_samples / len(infos)))
+        return infos * (
+            1 if self.test_mode else max(round(self.epoch_scale / len(infos) ** 0.5), 1)
+        )
 
     def files(self) -> list[Path]:
         """All that it may read."""

@@ -47,31 +47,42 @@ def _spread(points: np.ndarray) -> np.ndarray:
     return np.sqrt(np.einsum("tjd,tjd->t", flat, flat)) + 1e-9
 
 
-def _seen_rows(poses: Poses, hand: int) -> tuple[np.ndarray, np.ndarray, float]:
-    """The times at which the hand was seen, its channels then, and the pixels in a palm."""
+def _one_hand(poses: Poses, hand: int, times_s: np.ndarray) -> tuple[np.ndarray, float]:
+    """(times, CHANNELS) but for `AWAY`, and the pixels in a palm; NaN if they cannot be told."""
     space, pixels = poses.keypoints_3d[:, hand], poses.keypoints_2d[:, hand]
-    priors = [accumulate(twist_steps(space)), wrist_turns(poses, hand).cumsum()]
+    priors = np.transpose([accumulate(twist_steps(space)), wrist_turns(poses, hand).cumsum()])
+    middle_px = np.divide(poses.image_size, 2)
     if np.isnan(space[:, 0, 0]).all():
         space = np.pad(pixels, ((0, 0), (0, 0), (0, 1)))
     elif np.isnan(pixels[:, 0, 0]).all():
-        pixels = space[..., :2]
-    seen = np.isfinite(space[:, 0, 0] + pixels[:, 0, 0])
-    rows = np.zeros((seen.sum(), CHANNELS), np.float32)
-    palm = palm_length(space := space[seen])
-    if not np.isfinite(palm):
-        return np.zeros(0), rows[:0], np.nan
-    space, pixels = space / palm, pixels[seen]
+        pixels, middle_px = space[..., :2], 0 * middle_px
+    # An estimator may know a hand's place in frames where it cannot give the joints.
+    placed = np.isfinite(pixels[:, 0, 0])
+    clear, track = (
+        placed & np.isfinite(space[:, 0, 0]),
+        np.zeros((len(times_s), CHANNELS), np.float32),
+    )
+    if not np.isfinite(palm := palm_length(space[clear])):
+        return track, np.nan
+
+    def in_time(known: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        places = np.interp(times_s, poses.timestamps_s[known], np.arange(len(rows)))
+        return resampled(rows.reshape(len(rows), -1), places)
+
+    space = space[clear] / palm
     centre = space[:, PALM].mean(1)
     # Unlike a bone's length in the picture, this does not shrink as the hand tilts.
-    palms_px = _spread(pixels) / _spread(space)
+    palms_px = _spread(pixels[clear]) / _spread(space)
     palm_px = float(np.median(palms_px))
-    middle_px = np.divide(poses.image_size, 2) * np.isfinite(poses.keypoints_2d[seen, hand, 0])
-    rows[:, JOINTS] = (space - centre[:, None]).reshape(len(rows), -1)
-    rows[:, PLACE][:, :2] = (pixels[:, PALM].mean(1) - middle_px) / palm_px
-    rows[:, PLACE][:, 2] = centre[:, 2] - np.median(centre[:, 2])
-    rows[:, NEARNESS] = np.log(palms_px / palm_px)[:, None]
-    rows[:, PRIORS] = np.transpose(priors)[seen]
-    return poses.timestamps_s[seen], rows, palm_px
+    track[:, JOINTS] = in_time(clear, space - centre[:, None])
+    track[:, PLACE][:, :2] = in_time(
+        placed, (pixels[placed][:, PALM].mean(1) - middle_px) / palm_px
+    )
+    track[:, PLACE][:, 2:] = in_time(clear, centre[:, 2] - np.median(centre[:, 2]))
+    track[:, NEARNESS] = in_time(clear, np.log(palms_px / palm_px))
+    track[:, PRIORS] = in_time(placed, priors[placed])
+    track[:, IN_VIEW] = in_view(poses.timestamps_s[placed], times_s, 1 / poses.fps)
+    return track, palm_px
 
 
 def hand_tracks(poses: Poses, times_s: np.ndarray) -> np.ndarray:
@@ -80,11 +91,7 @@ def hand_tracks(poses: Poses, times_s: np.ndarray) -> np.ndarray:
     step_s = times_s[1] - times_s[0] if len(times_s) > 1 else 1.0
     palms_px = np.full(2, np.nan)
     for hand in np.flatnonzero(poses.seen.any(0)):
-        seen_s, rows, palms_px[hand] = _seen_rows(poses, hand)
-        if not len(rows):
-            continue
-        track = resampled(rows, np.interp(times_s, seen_s, np.arange(len(rows))))
-        track[:, IN_VIEW] = in_view(seen_s, times_s, 1 / poses.fps)
+        track, palms_px[hand] = _one_hand(poses, hand, times_s)
         place, weights = track[:, PLACE][:, :2].astype(float), track[:, IN_VIEW, None] + 1e-3
         width = min(round(_LATELY_S / step_s), 2 * len(times_s))
         sums = uniform_filter1d(np.hstack([place * weights, weights]), width, 0, mode="constant")

@@ -36,10 +36,10 @@ class TrackPreprocessor(BaseDataPreprocessor):
     def __init__(
         self,
         *,
-        degrees: float = 35.0,
-        hand_degrees: float = 17.5,
+        degrees: float = 40.0,
+        hand_degrees: float = 20.0,
         scale: float = 0.3,
-        shape: float = 0.08,
+        shape: float = 0.09,
         shift: float = 2.5,
         borrowed_posture: float = 0.0,
     ) -> None:
