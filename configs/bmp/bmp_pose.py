@@ -15,7 +15,7 @@ _finish = [
     dict(type="mmhand.MotionPriors", span="window"),
     dict(type="mmhand.PackClipInputs"),
 ]
-train_pipeline = [_open, _sample, dict(type="mmhand.TimeReversal"), *_finish]
+train_pipeline = [_open, dict(_sample, start_step=7), dict(type="mmhand.TimeReversal"), *_finish]
 test_pipeline = [_open, dict(_sample, test_mode=True), *_finish]
 train_dataloader = dict(batch_size=8, dataset=dict(pipeline=train_pipeline))
 val_dataloader = dict(batch_size=8, dataset=dict(pipeline=test_pipeline))

@@ -67,6 +67,16 @@ def _text_rows(path: Path, separator: str, strict: bool) -> Iterator[list[str]]:
         ) from None
 
 
+def table_rows(path: Path) -> Iterator[tuple[str, Iterator[tuple[int, list[str]]]]]:
+    """Each way to read a table whose columns are not known: its separator, and its filled rows."""
+    is_workbook = path.suffix.lower() == ".xlsx"
+    sheets = [name for name, shown in sheet_names(path).items() if shown] if is_workbook else []
+    for part in sheets if is_workbook else _SEPARATORS:
+        rows = sheet_rows(path, part) if is_workbook else _text_rows(path, part, strict=False)
+        filled = (row for row in enumerate(rows, 1) if any(map(str.strip, row[1])))
+        yield _SEPARATORS[0] if is_workbook else part, filled
+
+
 class _Part(NamedTuple):
     """A sheet, or a whole text file. Column -1 is one that it lacks."""
 

@@ -1,4 +1,4 @@
-"""Either model as ONNX, with its classes and preprocessing recorded in the file."""
+"""A model as ONNX, with its classes and preprocessing recorded in the file."""
 
 import functools
 import json
@@ -32,6 +32,7 @@ class _Export(NamedTuple):
     outputs: list[str]
     preprocessing: dict[str, Any]
     difference: Callable[[Sequence[np.ndarray], Sequence[np.ndarray]], float]
+    dynamic_shapes: Any = None
 
 
 class _Detector(nn.Module):
@@ -136,6 +137,10 @@ def _use_plain_attention(export: _Export, inputs: dict[str, Tensor]) -> None:
             module.sample = functools.partial(sample, sizes)  # type: ignore[assignment]
 
 
+def _largest_difference(first: Sequence[np.ndarray], second: Sequence[np.ndarray]) -> float:
+    return float(np.abs(first[0] - second[0]).max())
+
+
 class _Recognizer(nn.Module):
     """One clip, padded to the model's length, to (1, classes) probabilities."""
 
@@ -193,7 +198,65 @@ def _recognizer(loaded: LoadedModel) -> _Export:
         draw,
         ["scores"],
         preprocessing,
-        lambda a, b: float(np.abs(a[0] - b[0]).max()),
+        _largest_difference,
+    )
+
+
+class _Tracks(nn.Module):
+    """(frames, 2 hands, channels) to a timeline's (frames, timelines, classes) probabilities, or
+    a gesture's (1, classes).
+    """
+
+    def __init__(self, model: Any, labels_frames: bool) -> None:
+        super().__init__()
+        self.model, self.labels_frames = model, labels_frames
+        model.skips_absent_hands = False
+
+    def forward(self, tracks: Tensor) -> Tensor:
+        batch = tracks.permute(1, 2, 0)[None]
+        if not self.labels_frames:
+            return self.model.logits(batch).softmax(1)
+        reach = self.model.backbone.reach  # past its ends, a recording stands still
+        padded = torch.cat(
+            [
+                batch[..., :1].expand(-1, -1, -1, reach),
+                batch,
+                batch[..., -1:].expand(-1, -1, -1, reach),
+            ],
+            3,
+        )
+        return self.model.scores(padded)[0, :, reach:-reach].transpose(0, 1)
+
+
+def _from_tracks(loaded: LoadedModel) -> _Export:
+    from mmhand.timeline.hand_tracks import CHANNELS, IN_VIEW
+
+    model, steps = loaded.model, loaded.pipeline.transforms
+    length = next((step.frames for step in steps if hasattr(step, "frames")), None)
+
+    def draw() -> dict[str, Tensor]:
+        frames = length or int(torch.randint(100, 200, ()))
+        channels = CHANNELS + model.backbone.appearance_dims
+        tracks = torch.randn(2, channels) / 2 + torch.randn(frames, 2, channels).cumsum(0) / 50
+        tracks[..., IN_VIEW] = torch.rand(frames, 2) < 0.9
+        return {"tracks": tracks}
+
+    preprocessing = {
+        "tracks": "what `pipeline` makes; the motion is mmhand.timeline.hand_tracks.hand_tracks",
+        "size": None,
+        "clip_length": length,
+        "frame_rate": steps[0].frame_rate,
+    }
+    if loaded.labels_frames:
+        preprocessing["timelines"] = ["left", "right"] if model.per_hand else ["either"]
+        preprocessing["change_costs"] = model.change_costs().round(4).tolist()
+    return _Export(
+        _Tracks(model, loaded.labels_frames),
+        draw,
+        ["scores"],
+        preprocessing,
+        _largest_difference,
+        None if length else ({0: torch.export.Dim.DYNAMIC},),
     )
 
 
@@ -217,7 +280,10 @@ def export_onnx(
         loaded = load_model(checkpoint, *filter(None, [config]), device="cpu", precision="fp32")
         if size and (loaded.scope != "mmdet" or min(size) < 1):
             raise InputError("--size is a detector's width and height, in pixels")
-        export = _detector(loaded, size) if loaded.scope == "mmdet" else _recognizer(loaded)
+        if getattr(loaded.model, "takes", None) == "tracks":
+            export = _from_tracks(loaded)
+        else:
+            export = _detector(loaded, size) if loaded.scope == "mmdet" else _recognizer(loaded)
         with outputs.file(out) as partial:
             return export.preprocessing["size"], _write(loaded, export, partial)
 
@@ -252,6 +318,7 @@ def _write(loaded: LoadedModel, export: _Export, partial: Path) -> float:
             external_data=False,
             input_names=list(traced),
             output_names=export.outputs,
+            dynamic_shapes=export.dynamic_shapes,
         )
         graph = onnx.load(partial)
         for node in graph.graph.node:

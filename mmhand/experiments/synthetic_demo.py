@@ -1,4 +1,4 @@
-"""The demo: render synthetic data, train both tiny configs from scratch, and test them."""
+"""The demo: render synthetic data, train three small configs from scratch, and test them."""
 
 import contextlib
 import io
@@ -39,7 +39,7 @@ def _train_and_test(cfg: Config, data: Path) -> tuple[Path, dict[str, Any], list
     return checkpoint, *evaluate(cfg, checkpoint, data=data)
 
 
-def _watch(out: Path, detector: Path, recognizer: Path) -> list[Section]:
+def _watch(out: Path, detector: Path, recognizer: Path, timeline: Path) -> list[Section]:
     """Run each model on a video that it has not seen, as `mmhand predict` does."""
     data, folder, options = out / "data", out / "videos", VideoOptions(overlay=True)
     workshop, kitchen = (
@@ -52,6 +52,9 @@ def _watch(out: Path, detector: Path, recognizer: Path) -> list[Section]:
     answer_all(
         sources[:1], folder, options, None, RecognitionInferencer(recognizer), outcomes.append
     )
+    by_frame = [sources[0]._replace(name="workshop-timeline")]
+    model = RecognitionInferencer(timeline)
+    answer_all(by_frame, out / "timelines", options, None, model, outcomes.append)
     answer_all(sources[1:], folder, options, DetectionInferencer(detector), None, outcomes.append)
     for error in (error for outcome in outcomes for error in outcome.errors):
         raise error
@@ -88,16 +91,26 @@ def _run_demo(outputs: Outputs, say: Callable[[str], None]) -> dict[str, Any]:
         prepare_fha_kitchens(splits, kitchens / "videos", prepared)
     with step("Training MG-HAD from scratch (about two minutes on two cores)"):
         detector, detection, detection_report = _train_and_test(
-            demo_config("mghad_tiny", out / "detector", (96, 72), 4), prepared
+            demo_config("mghad_tiny", out / "detector", 4, (96, 72)), prepared
         )
     with step("Training HTT + BMP from scratch (under a minute)"):
         recognizer, recognition, recognition_report = _train_and_test(
-            demo_config("bmp_tiny", out / "recognizer", (48, 36), 16), workshop
+            demo_config("bmp_tiny", out / "recognizer", 16, (48, 36)), workshop
         )
-    with step("Running both on unseen videos, and writing the report"):
-        sections = [*_watch(out, detector, recognizer), *recognition_report, *detection_report]
+    with step("Training the timeline model (a few seconds)"):
+        timeline, by_frame, timeline_report = _train_and_test(
+            demo_config("timeline_pose", out / "timeline", 10), workshop
+        )
+    with step("Running them on unseen videos, and writing the report"):
+        sections = _watch(out, detector, recognizer, timeline)
+        sections += [*timeline_report, *recognition_report, *detection_report]
 
-    scores = {"note": NOTICE, "detection": detection, "recognition": recognition}
+    scores = {
+        "note": NOTICE,
+        "detection": detection,
+        "recognition": recognition,
+        "timeline": by_frame,
+    }
     with outputs.staged() as stage:
         write_page(stage / REPORT_FILE, "mmhand demo", sections, NOTICE, home=out)
         write_json(stage / "scores.json", scores, indent=2)

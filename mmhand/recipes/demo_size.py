@@ -10,11 +10,13 @@ from mmhand.recipes.pretrained import train_from_scratch
 from mmhand.recipes.walking import walk
 
 
-def demo_config(name: str, work_dir: Path, size: tuple[int, int], epochs: int) -> Config:
+def demo_config(
+    name: str, work_dir: Path, epochs: int, size: tuple[int, int] | None = None
+) -> Config:
     cfg = load_config(name)
     train_from_scratch(cfg)
     for _, step in walk(cfg._cfg_dict):
-        if step.get("type") in ("Resize", "mmhand.DecodeClip"):
+        if size and step.get("type") in ("Resize", "mmhand.DecodeClip"):
             step["scale" if "scale" in step else "size"] = size
     for hook in cfg.get("custom_hooks", ()):
         hook["switch_epoch"] = 0  # the rendered scenes are all different already

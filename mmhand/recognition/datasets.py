@@ -91,7 +91,12 @@ class HandClipDataset(BaseDataset):
         self.seconds_per_sample, self.epoch_scale = seconds_per_sample, epoch_scale
         self.clips_per_class, self.subset_seed = clips_per_class, subset_seed
         _refuse_unfit_steps(stock_options.get("pipeline", ()))
-        super().__init__(**{**stock_options, "data_prefix": {}})
+        super().__init__(**{**stock_options, "data_prefix": {}, "serialize_data": False})
+
+    def get_data_info(self, idx: int) -> dict[str, Any]:
+        """A shallow copy. Steps replace its values, and a deep one would take as long as they do."""
+        self.full_init()
+        return {**self.data_list[idx], "sample_idx": idx % len(self.data_list)}
 
     def read(self) -> ClipSet:
         return read_clip_list(Path(self.ann_file))

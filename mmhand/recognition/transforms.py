@@ -4,6 +4,8 @@
 samplers and augmentations can stand between and after them.
 """
 
+from collections.abc import Callable, Hashable
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -12,6 +14,7 @@ from mmaction.structures import ActionDataSample
 from mmcv.transforms import BaseTransform
 
 from mmhand.annotations.measured_poses import clip_poses
+from mmhand.annotations.memory_cache import MemoryCache
 from mmhand.media.poses import Poses
 from mmhand.media.video import frames_between, open_video
 from mmhand.motion import hand_priors, motion_buffers, tool_priors
@@ -21,6 +24,8 @@ from mmhand.motion.skeleton import Method, check_choice
 from mmhand.registry import TRANSFORMS
 
 Results = dict[str, Any]
+
+_KEPT_BYTES = 2**29
 
 
 def _video(results: Results) -> Any:
@@ -33,6 +38,16 @@ def _video(results: Results) -> Any:
 
 def _poses(results: Results) -> Poses:
     return results["poses"] if "poses" in results else clip_poses(results["clip"])
+
+
+class _Remembering(BaseTransform):
+    """A data set meets the same few windows in every epoch, so it computes each one once."""
+
+    def __init__(self) -> None:
+        self._kept = MemoryCache[np.ndarray](_KEPT_BYTES, lambda array: array.nbytes)
+
+    def once(self, results: Results, key: Hashable, make: Callable[[], np.ndarray]) -> np.ndarray:
+        return make() if "poses" in results else self._kept.get((results["clip"].poses, key), make)
 
 
 @TRANSFORMS.register_module()
@@ -59,6 +74,8 @@ class SampleClip(BaseTransform):
         clip_length: the most frames in a clip. A short action gives a short clip.
         frame_rate: frames taken a second; 15 is every second frame of the paper's videos.
         test_phases: testing covers the action this many times, each a little later.
+        start_step: in a long action, a training clip starts at a multiple of this many frames.
+            With fewer different clips, their joints and priors are computed less often.
     """
 
     def __init__(
@@ -68,7 +85,9 @@ class SampleClip(BaseTransform):
         frame_rate: float = 15.0,
         test_mode: bool = False,
         test_phases: int = 2,
+        start_step: int = 1,
     ) -> None:
+        self.start_step = start_step
         self.clip_length, self.frame_rate = clip_length, frame_rate
         self.test_mode, self.test_phases = test_mode, test_phases
 
@@ -85,7 +104,8 @@ class SampleClip(BaseTransform):
             clips = [track[start : start + self.clip_length] for track, start in starts]
         else:
             latest = max(total - 1 - (self.clip_length - 1) * stride, min(stride, total) - 1)
-            clips = [np.arange(np.random.randint(latest + 1), total, stride)[: self.clip_length]]
+            start = np.random.randint(latest // self.start_step + 1) * self.start_step
+            clips = [np.arange(start, total, stride)[: self.clip_length]]
         results["frame_inds"] = np.concatenate(clips) + results["start_index"]
         return {**results, "clip_lengths": [len(clip) for clip in clips]}
 
@@ -126,15 +146,18 @@ class DecodeClip(BaseTransform):
 
 
 @TRANSFORMS.register_module()
-class LoadJoints(BaseTransform):
+class LoadJoints(_Remembering):
     """Gives each sampled frame its joints, for `JointEncoder`. Needs ``OpenClip('poses')``."""
 
     needs = {"poses"}
 
     def transform(self, results: Results) -> Results:
-        poses, indices = _poses(results), results["frame_inds"]
-        clips = np.split(indices, np.cumsum(results["clip_lengths"])[:-1])
-        return {**results, "joints": np.vstack([joint_features(poses[clip]) for clip in clips])}
+        def features(frames: np.ndarray) -> np.ndarray:
+            return joint_features(_poses(results)[frames])
+
+        clips = np.split(results["frame_inds"], np.cumsum(results["clip_lengths"])[:-1])
+        joints = [self.once(results, each.tobytes(), partial(features, each)) for each in clips]
+        return {**results, "joints": np.vstack(joints)}
 
 
 @TRANSFORMS.register_module()
@@ -163,7 +186,7 @@ class LoadSkeletons(BaseTransform):
 
 
 @TRANSFORMS.register_module()
-class MotionPriors(BaseTransform):
+class MotionPriors(_Remembering):
     """Adds ``motion_buffers``, (clips, 2, length), from the poses at their full frame rate.
 
     Args:
@@ -186,6 +209,7 @@ class MotionPriors(BaseTransform):
         smoothing: int = 3,
         follow: Literal["hand", "tool"] = "hand",
     ) -> None:
+        super().__init__()
         check_choice("follow", follow, ("hand", "tool"))
         if follow == "tool" and (method, dominant) != ("robust", "sequence"):
             raise ValueError("`method` and `dominant` apply only with follow='hand'")
@@ -202,7 +226,12 @@ class MotionPriors(BaseTransform):
         return motion_buffers(priors, length=self.length, smoothing=self.smoothing)
 
     def transform(self, results: Results) -> Results:
-        clip, poses = results["clip"], _poses(results)
+        clip, is_reversed = results["clip"], bool(results.get("reversed"))
+
+        def buffers(span: tuple[float, float]) -> np.ndarray:
+            stretch = _poses(results).between(*span)
+            return self.buffers(stretch.reversed() if is_reversed else stretch)
+
         # A stock sampler's clips are views of one action, which share its buffers.
         lengths = results.get("clip_lengths", [results["frame_inds"].size])
         spans = [(clip.start_s, clip.end_s)] * len(lengths)
@@ -210,10 +239,7 @@ class MotionPriors(BaseTransform):
             times = results["timestamps_s"][results["frame_inds"].ravel()]
             frame_s = 1 / results["avg_fps"]
             spans = [(t.min(), t.max() + frame_s) for t in np.split(times, np.cumsum(lengths)[:-1])]
-        by_span = {}
-        for span in set(spans):
-            stretch = poses.between(*span)
-            by_span[span] = self.buffers(stretch.reversed() if results.get("reversed") else stretch)
+        by_span = {s: self.once(results, (s, is_reversed), partial(buffers, s)) for s in set(spans)}
         return {
             **results,
             "motion_buffers": torch.from_numpy(np.stack([by_span[s] for s in spans])),
@@ -225,9 +251,9 @@ class PackClipInputs(BaseTransform):
     """Packs uint8 frames or joints, and each frame's targets, for `HTTRecognizer`."""
 
     def transform(self, results: Results) -> Results:
-        sample = ActionDataSample(
-            metainfo={k: results[k] for k in ("clip", "clip_name", "clip_lengths", "frame_inds")}
-        )
+        sample = ActionDataSample()
+        for key in ("clip", "clip_name", "clip_lengths", "frame_inds"):
+            sample.set_field(results[key], key, field_type="metainfo")  # with no deep copy
         sample.set_gt_label(results["label"])
         times = results["timestamps_s"][results["frame_inds"]]
         hand_types = np.full(len(times), -1)

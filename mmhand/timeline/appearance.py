@@ -62,7 +62,10 @@ def hand_squares(poses: Poses, times_s: np.ndarray) -> np.ndarray:
             centres = [np.interp(times_s, seen_s, axis) for axis in pixels.mean(1).T]
             shown = in_view(seen_s, times_s, 1 / poses.fps)
             squares[shown, hand] = np.transpose([*centres, np.full(len(times_s), side)])[shown]
-    return squares / poses.image_size[0]
+    squares /= poses.image_size[0]
+    if getattr(poses, "mirrored", False):  # the joints are of the picture flipped back
+        squares[..., 0] = 1 - squares[..., 0]
+    return squares
 
 
 def _crop(frame: np.ndarray, square: np.ndarray, side: int) -> np.ndarray:

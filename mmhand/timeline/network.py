@@ -41,10 +41,10 @@ class TrackNetwork(BaseModule):
         *,
         width: int = 96,
         dilations: Sequence[int] = (1, 2, 4, 8, 16, 1, 2, 4),
-        dropout: float = 0.1,
+        dropout: float = 0.15,
         input_dropout: float = 0.1,
         priors: bool = True,
-        path_gain: float = 1.0,
+        path_gain: float = 3.0,
         appearance_dims: int = 0,
     ) -> None:
         super().__init__()
@@ -55,9 +55,7 @@ class TrackNetwork(BaseModule):
         self.standardise = nn.BatchNorm1d(
             self.features.channels, eps=0.01, momentum=0.02, affine=False
         )
-        gains = torch.ones(self.features.channels, 1)
-        gains[: TrackFeatures.PATH] = path_gain
-        self.register_buffer("gains", gains, persistent=False)
+        self.path_gain = path_gain
         self.dropout = nn.Dropout1d(input_dropout)
         self.stem = nn.Conv2d(self.features.channels, width, 1, bias=False)
         # So a second hand changes nothing for a model that never saw one.
@@ -81,9 +79,9 @@ class TrackNetwork(BaseModule):
             return values[:, :, None].contiguous(memory_format=torch.channels_last)
 
         with torch.autocast(own.device.type, enabled=False):  # differences need every digit
-            features = self.dropout(
-                self.standardise(self.features(own, other, is_left)) * self.gains
-            )
+            features = self.standardise(self.features(own, other, is_left))
+            path, rest = features[:, : TrackFeatures.PATH], features[:, TrackFeatures.PATH :]
+            features = torch.cat([path * self.path_gain, self.dropout(rest)], 1)
         hidden = self.stem(flat(features))
         if self.appearance_dims:
             hidden = hidden + self.appearance(flat(own[:, CHANNELS:]))
