@@ -13,11 +13,11 @@ import time
 from pathlib import Path
 from typing import Any
 
-from benchmarks import commands, detection, recognition
+from benchmarks import commands, detection, recognition, timelines
 from benchmarks.case import Setting
 from mmhand.files import write_json, write_text
 
-CASES = {**detection.CASES, **recognition.CASES, **commands.CASES}
+CASES = {**detection.CASES, **recognition.CASES, **timelines.CASES, **commands.CASES}
 _READY, _RESULT = "ready to be timed", "result: "
 
 

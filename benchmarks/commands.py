@@ -12,14 +12,14 @@ from mmhand.files import atomic_path, write_csv
 _LABELS = {"classes": ["L-O", "R-O", "O-O", *(f"knife, cut, thing-{index}" for index in range(20))]}
 
 
-def _command(*args: Any) -> Any:
-    command = [sys.executable, "-m", "mmhand", *map(str, args)]
-    return lambda: subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+def command(*args: Any) -> Any:
+    line = [sys.executable, "-m", "mmhand", *map(str, args)]
+    return lambda: subprocess.run(line, check=True, stdout=subprocess.DEVNULL)
 
 
 def _help(setting: Setting) -> Work:
     return Work(
-        _command(*["prepare"] * setting.large, "--help"), "a subcommand" if setting.large else "", 5
+        command(*["prepare"] * setting.large, "--help"), "a subcommand" if setting.large else "", 5
     )
 
 
@@ -57,17 +57,17 @@ def _check(setting: Setting) -> Work:
         ]
 
     write_csv(path, header, map(row, range(count)))
-    return Work(_command("check", path, "--json"), f"{count:,} rows", 1, 0)
+    return Work(command("check", path, "--json"), f"{count:,} rows", 1, 0)
 
 
 def _motion(setting: Setting) -> Work:
     minutes, path = 60 if setting.large else 6, setting.folder / "hands.poses.npz"
     twisting_hands(60 * minutes).save(path)
-    run = _command("motion", path, "--out", setting.folder / "motion", "--overwrite")
+    run = command("motion", path, "--out", setting.folder / "motion", "--overwrite")
     return Work(run, f"{minutes} minutes of poses, with plot and report", 1)
 
 
-def _checkpoint(config: str, setting: Setting) -> Path:
+def random_checkpoint(config: str, setting: Setting) -> Path:
     """Random weights, described as training would."""
     import torch
     from mmengine import MODELS, DefaultScope
@@ -104,7 +104,7 @@ def _predict(config: str, setting: Setting) -> Work:
     video, poses, out = open_video(path), path.with_suffix(".poses.npz"), setting.folder / "answers"
     detects = config.startswith("mghad")
     kind = apis.DetectionInferencer if detects else apis.RecognitionInferencer
-    model = kind(_checkpoint(config, setting), device=setting.device)
+    model = kind(random_checkpoint(config, setting), device=setting.device)
 
     keep_freed_memory()  # as the command does
 
@@ -134,9 +134,9 @@ def _predict(config: str, setting: Setting) -> Work:
 
 def _export(setting: Setting) -> Work:
     config = "mghad_tiny" if setting.large else "bmp_tiny"
-    run = _command(
+    run = command(
         "export",
-        _checkpoint(config, setting),
+        random_checkpoint(config, setting),
         "--out",
         setting.folder / "model.onnx",
         "--overwrite",

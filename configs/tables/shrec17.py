@@ -2,7 +2,7 @@
 # docs/timeline.md has the results. The HTT rows read joints, since SHREC'17 has no colour video.
 _CLIPS = {"5 clips a class": 5, "20 clips a class": 20, "all clips": None}
 # With few clips, an epoch shows each of them several times.
-_HTT_EPOCH_SCALE = 25
+_HTT_EPOCH_SCALE = 50
 
 
 def _htt(name: str, clips: int | None, **options: object) -> dict:

@@ -9,13 +9,12 @@ import numpy as np
 from mmhand.annotations.joint_tables import JointTable, read_joint_table
 from mmhand.annotations.spreadsheets import TABLE_SUFFIXES
 from mmhand.errors import InputError
-from mmhand.media.identity import chirality
-from mmhand.media.poses import HANDS, MAX_FRAMES, Poses
+from mmhand.media.poses import HANDS, MAX_FRAMES, POSE_SUFFIX, Poses
 from mmhand.media.video import Size
 from mmhand.motion.skeleton import palm_length
+from mmhand.tracking.sides import chirality
 
-JOINT_FORMATS = ("mediapipe", "deeplabcut", "sleap", "array")
-JOINT_SUFFIXES = (*TABLE_SUFFIXES, ".npy")
+_SUFFIXES = (*TABLE_SUFFIXES, ".npy")
 
 _log = logging.getLogger(__name__)
 # An adult's wrist to middle knuckle, which gives other units their size in metres.
@@ -27,9 +26,20 @@ _CLEAR_CHIRALITY = 0.1
 _NOMINAL_SIZE, _NOMINAL_PX_PER_M = (640, 480), 600.0
 
 
-def recording_name(path: Path) -> str:
-    """Without what DeepLabCut and SLEAP add to their video's name."""
-    return re.sub(r"(?<=.)(DLC_.*|\.analysis)$", "", path.stem)
+def joint_files(source: Path, out: Path) -> dict[Path, Path]:
+    """A file, or those in a folder, each with its pose file in `out`."""
+    files = [source]
+    if source.is_dir():
+        files = sorted(p for p in source.glob("[!.~]*") if p.suffix.lower() in _SUFFIXES)
+    if not files:
+        raise InputError(f"{source}: holds no {', '.join(_SUFFIXES)} file")
+    sources: dict[str, Path] = {}
+    for path in files:
+        # Without what DeepLabCut and SLEAP add to their video's name.
+        name = re.sub(r"(?<=.)(DLC_.*|\.analysis)$", "", path.stem)
+        if sources.setdefault(name, path) != path:
+            raise InputError(f"{path} and {sources[name]} are of one recording; move one away")
+    return {path: out / (name + POSE_SUFFIX) for name, path in sources.items()}
 
 
 def _read_array(path: Path) -> JointTable:
@@ -103,14 +113,16 @@ def _space_and_pixels(
     return points * _PALM_M / palm_length(points) if points.shape[2] == 3 else None, points[..., :2]
 
 
-def _side_by_shape(space: np.ndarray | None) -> str | None:
+def _side_by_shape(space: np.ndarray | None, mirrored: bool) -> str | None:
     shape = 0.0 if space is None else np.nanmedian(chirality(space))
-    return HANDS[int(shape > 0)] if abs(shape) > _CLEAR_CHIRALITY else None
+    return HANDS[int((shape > 0) != mirrored)] if abs(shape) > _CLEAR_CHIRALITY else None
 
 
-def _sides(path: Path, spaces: dict[str, np.ndarray | None], hand: str | None) -> dict[str, str]:
-    """The side of each of the file's hands: as the user says, as it is named, or by its shape."""
-    names, shapes = list(spaces), [_side_by_shape(space) for space in spaces.values()]
+def _sides(
+    path: Path, spaces: dict[str, np.ndarray | None], hand: str | None, mirrored: bool
+) -> dict[str, int]:
+    """The person's side for each of the file's hands: as the user says, by its name, or by its shape."""
+    names, shapes = list(spaces), [_side_by_shape(space, mirrored) for space in spaces.values()]
     if len(names) > 2:
         raise InputError(
             f"it has {len(names)} hands or tracks, such as {names[:3]}, and a pose file holds two"
@@ -122,13 +134,15 @@ def _sides(path: Path, spaces: dict[str, np.ndarray | None], hand: str | None) -
         raise InputError(
             "it does not say which hand is which; give the first one's side with --hand"
         )
-    if any(shape not in (None, side) for shape, side in zip(shapes, sides)):
-        _log.warning(
-            "%s: a hand has the shape of the other one. If the picture was a mirror image, every "
-            "turn is reversed: use --mirrored. If only the name is wrong, give the side with --hand.",
-            path,
+    elif any(shape not in (None, side) for shape, side in zip(shapes, sides)):
+        raise InputError(
+            "a hand has the shape of the other one. Either the picture was a mirror image, which "
+            "--mirrored says, or the names are swapped, as MediaPipe's older API swaps them: then "
+            f"give the true side of the hand named {names[0]!r} with --hand"
         )
-    return dict(zip(names, map(str, sides)))
+    if any(shape not in (None, side) for shape, side in zip(shapes, sides)):
+        _log.warning("%s: a hand has the shape of the other one; see --hand and --mirrored", path)
+    return {name: HANDS.index(side) for name, side in zip(names, sides)}
 
 
 def _times(
@@ -157,9 +171,10 @@ def import_joints(
     size: Size | None = None,
     fps: float | None = None,
     hand: str | None = None,
+    mirrored: bool = False,
     video_times_s: np.ndarray | None = None,
 ) -> Poses:
-    """`kind` is one of `JOINT_FORMATS`, and `hand` the side of the file's first hand.
+    """`kind` is the tool that wrote the file, and `hand` the side of the file's first hand.
 
     The times are those of the video's frames, or come from `fps`, or from the table.
     """
@@ -172,16 +187,18 @@ def import_joints(
         hands = {name: _space_and_pixels(kind, points, size) for name, points in whole.items()}
         for name in hands.keys() & table.world.keys():
             hands[name] = _whole_hand(table.world[name]), hands[name][1]
-        sides = _sides(path, {name: space for name, (space, _) in hands.items()}, hand)
+        sides = _sides(path, {name: space for name, (space, _) in hands.items()}, hand, mirrored)
         count = len(next(iter(whole.values())))
         times_s = _times(table, count, fps, video_times_s)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     spaces, pixels = (np.full((len(times_s), 2, 21, dims), np.nan, np.float32) for dims in (3, 2))
     for name, (space, flat) in hands.items():
-        side = HANDS.index(sides[name])
+        side = sides[name] ^ mirrored  # as the picture shows it
         spaces[:count, side], pixels[:count, side] = np.nan if space is None else space, flat
     if size is None:
         width, height = np.maximum(np.nanmax(pixels, (0, 1, 2)), _NOMINAL_SIZE)
         size = int(np.ceil(width)), int(np.ceil(height))
-    return Poses(spaces, pixels, np.ones((len(times_s), 2)), times_s, size, kind)
+    return Poses(spaces, pixels, np.ones((len(times_s), 2)), times_s, size, kind).with_mirrored(
+        mirrored
+    )

@@ -202,10 +202,9 @@ class _Reader:
 
 def read_joint_table(path: Path) -> JointTable:
     """A row is a frame, one hand in a frame, or one joint. ``docs/timeline.md`` has the layouts."""
-    for separator, rows in table_rows(path):
-        if header := _header(rows):
-            break
-    else:
+    readings = ((separator, rows, _header(rows)) for separator, rows in table_rows(path))
+    separator, rows, header = next((each for each in readings if each[2]), ("", iter(()), None))
+    if header is None:
         raise InputError(
             f"{path}: no header row names a hand's joints, as WRIST, index_finger_tip.x or x8 would"
         )

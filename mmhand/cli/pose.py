@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from mmhand.media.video import Video
     from mmhand.outputs import Outputs
 
+_JOINT_FORMATS = ("mediapipe", "deeplabcut", "sleap", "array")
+
 
 def add_estimator_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--model", type=Path, help="MediaPipe's .task file (default: downloaded)")
@@ -28,7 +30,7 @@ def add_estimator_options(parser: argparse.ArgumentParser) -> None:
 def add_commands(commands: Any) -> None:
     parser = add_command(commands, "pose", _pose, "estimate or import hand poses for videos")
     parser.add_argument(
-        "videos", nargs="+", type=Path, help="videos, frame folders, or folders of them"
+        "videos", nargs="*", type=Path, help="videos, frame folders, or folders of them"
     )
     parser.add_argument("--out", type=Path, required=True, help="gets NAME.poses.npz for each")
     add_estimator_options(parser)
@@ -40,8 +42,15 @@ def add_commands(commands: Any) -> None:
         "--import",
         nargs=2,
         dest="imported",
-        metavar=("ESTIMATOR", "JSON"),
-        help="convert the output of wilor, hamer, wilor-mini, wildhands or mmpose for one video",
+        metavar=("ESTIMATOR", "FILE"),
+        help="convert the JSON of wilor, hamer, wilor-mini, wildhands or mmpose for one video; or "
+        "a table of mediapipe, deeplabcut or sleap, an array, or a folder of them, with no video",
+    )
+    parser.add_argument(
+        "--size", type=int, nargs=2, metavar=("WIDTH", "HEIGHT"), help="of a table's absent video"
+    )
+    parser.add_argument(
+        "--hand", choices=["left", "right"], help="the side of a table's first hand"
     )
 
 
@@ -144,13 +153,54 @@ def _import(jobs: Sequence["PoseJob"], args: argparse.Namespace, outputs: "Outpu
     _report(job.poses, poses)
 
 
+def _import_joints(jobs: Sequence["PoseJob"], args: argparse.Namespace, outputs: "Outputs") -> int:
+    """One table for one video, or any number with none. A bad one fails alone."""
+    from mmhand.annotations.joint_import import import_joints, joint_files
+    from mmhand.media.video import frames_at_rate, open_video
+
+    kind, targets = args.imported[0].lower(), joint_files(Path(args.imported[1]), args.out)
+    outputs.protect(targets)
+    options = {"size": args.size and tuple(args.size), "fps": args.fps}
+    video, failures = None, 0
+    if jobs:
+        if len(jobs) != 1 or len(targets) != 1:
+            raise InputError("--import takes one video and one file, or files with no video")
+        video = open_video(jobs[0].video, folder_fps=jobs[0].folder_fps)
+        times_s = video.timestamps_s[frames_at_rate(video.timestamps_s, args.fps)]
+        targets, options = (
+            dict.fromkeys(targets, jobs[0].poses),
+            {"size": video.size, "video_times_s": times_s},
+        )
+    outputs.check(*targets.values())
+    for source, target in targets.items():
+        try:
+            poses = import_joints(kind, source, hand=args.hand, mirrored=args.mirrored, **options)
+        except InputError as error:
+            warn(error, "error")
+            failures += 1
+            continue
+        with outputs.file(target) as partial:
+            replace(poses, video_fingerprint=video.fingerprint if video else "").save(partial)
+        _report(target, poses)
+    return int(failures > 0)
+
+
 def _pose(args: argparse.Namespace) -> int | None:
     from mmhand.media.pose_jobs import plan_pose_jobs
     from mmhand.outputs import Outputs
 
-    jobs = plan_pose_jobs(args.videos, args.out, args.folder_fps)
+    takes_joints = bool(args.imported) and args.imported[0].lower() in _JOINT_FORMATS
+    if not takes_joints and (args.size or args.hand or not args.videos):
+        raise InputError(
+            f"give a video. Only --import {', '.join(_JOINT_FORMATS)} do without, and take --size and --hand"
+        )
+    if args.size and min(args.size) < 1:
+        raise InputError("--size is the picture's width and height, in pixels")
+    jobs = plan_pose_jobs(args.videos, args.out, args.folder_fps) if args.videos else []
     inputs = [args.model, *(job.video for job in jobs)]
     with Outputs(args.out, inputs=inputs, overwrite=args.overwrite) as outputs:
+        if takes_joints:
+            return _import_joints(jobs, args, outputs)
         if args.imported:
             _import(jobs, args, outputs)
             return 0

@@ -29,7 +29,8 @@ _PICTURES_PER_BATCH = 16
 
 
 def cache_folder() -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "mmhand", "appearance")
+    usual = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "mmhand", "appearance")
+    return Path(os.environ.get("MMHAND_FEATURE_CACHE") or usual)
 
 
 @functools.cache
@@ -41,7 +42,9 @@ def _encoder(name: str, pretrained: bool) -> Any:
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(0)  # without its weights, it is still the same model each time
         try:
-            model = timm.create_model(name, pretrained, num_classes=0, dynamic_img_size=True)
+            model = timm.create_model(
+                name, pretrained, num_classes=0, dynamic_img_size=True, dynamic_img_pad=True
+            )
         except Exception as error:  # the hub's client has errors of its own
             cause = (str(error).strip() or type(error).__name__).splitlines()[0][:200]
             raise InputError(
@@ -63,7 +66,7 @@ def hand_squares(poses: Poses, times_s: np.ndarray) -> np.ndarray:
             shown = in_view(seen_s, times_s, 1 / poses.fps)
             squares[shown, hand] = np.transpose([*centres, np.full(len(times_s), side)])[shown]
     squares /= poses.image_size[0]
-    if getattr(poses, "mirrored", False):  # the joints are of the picture flipped back
+    if poses.mirrored:  # the joints are of the picture flipped back
         squares[..., 0] = 1 - squares[..., 0]
     return squares
 
@@ -82,7 +85,7 @@ def _crop(frame: np.ndarray, square: np.ndarray, side: int) -> np.ndarray:
 class LoadAppearance(LoadTracks):
     """`LoadTracks`, with the features of that hand's crop and of the frame after each track.
 
-    They are kept in ``~/.cache/mmhand/appearance``, under a digest of all that they come from.
+    They are kept in `cache_folder`, under a digest of all that they come from.
 
     Args:
         encoder: one of timm's vision transformers. Its weights are not in the checkpoint.

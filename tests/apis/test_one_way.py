@@ -24,6 +24,7 @@ from mmhand.recipes.data import with_data_root
 from mmhand.recipes.flags import skip_validation
 from mmhand.recipes.pretrained import train_from_scratch
 from mmhand.recognition import BidirectionalMetric, HandClipDataset
+from mmhand.timeline import TimelineMetric
 from tests.annotations.layouts import WRITERS
 from tests.apis.small import shrink
 from tests.docs import code_blocks
@@ -36,7 +37,7 @@ CONFIGS = sorted(p.stem for p in ROOT.glob("configs/[!_]*/*.py") if p.parent.nam
 def scored(monkeypatch):
     """The samples that `test` hands to its metric."""
     samples = []
-    for metric in (MultiGranularityMetric, BidirectionalMetric):
+    for metric in (MultiGranularityMetric, BidirectionalMetric, TimelineMetric):
 
         def process(self, batch, found, stock=metric.process):
             samples.extend(found)
@@ -72,15 +73,21 @@ def assert_predicts_as_tested(cli, checkpoint, sample, out):
         expected = sample["pred_instances"]["scores"].tolist()
     else:
         video, _, _, _, poses, *_ = sample["clip"]
-        (found,) = RecognitionInferencer(checkpoint)(video, poses=poses)["predictions"]
-        torch.testing.assert_close(found.pred_score, sample["pred_score"].float())
+        model = RecognitionInferencer(checkpoint)
+        (found,) = model(video, poses=poses, pred_score_thr=0)["predictions"]
+        if "segments" in sample:
+            np.testing.assert_allclose(found.scores, sample["scores"][:, 0], atol=1e-5)
+            assert found.segments == sample["segments"]
+            expected = [segment.score for segment in sample["segments"]]
+        else:
+            torch.testing.assert_close(found.pred_score, sample["pred_score"].float())
+            expected = sample["pred_score"].tolist()
         (out / "poses").mkdir(parents=True)
         shutil.copy(poses, out / "poses" / f"{video.stem}.poses.npz")
         flags = ["--poses", out / "poses", "--action-score", 0, "--no-overlay"]
         cli("predict", video, "--checkpoint", checkpoint, "--out", out, *flags)
         segments = json.loads(next(out.glob("*/predictions.json")).read_text())["segments"]
         scores = [each["score"] for each in segments if each["kind"] == "action"]
-        expected = sample["pred_score"].tolist()
     assert max(scores, default=0) == pytest.approx(max(expected, default=0), abs=1e-4)
 
 
