@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from mmhand.timeline.track_features import TrackFeatures
 
 # Each of the two distances is 1 at these: a mean square of standard deviations, and one's square.
-_POSTURE_LIMIT, _VIGOUR_LIMIT = 2.5, 3.5**2
+_POSTURE_LIMIT, _VIGOUR_LIMIT = 1.0, 3.5**2
 # Added to the variances, so that what never varied in training does not decide alone.
 _POSTURE_SLACK, _VIGOUR_SLACK = 0.05, 0.3**2
 

@@ -26,7 +26,7 @@ from mmhand.timeline.hand_tracks import BRIDGED_GAP_S
 from mmhand.timeline.track_loading import FULL_FRAME_RATE
 
 # The network reads the lowest of these rates that gives a short step this many frames.
-_FRAME_RATES, _FRAMES_PER_SHORT_STEP = (10.0, 15.0, FULL_FRAME_RATE), 8
+_FRAME_RATES, _FRAMES_PER_SHORT_STEP = (10.0, 15.0, FULL_FRAME_RATE), 6
 # It takes this many gaps in the middle of an action to show what the labels do at one.
 _MIN_GAPS = 10
 

@@ -122,9 +122,17 @@ class TimelineModel(TwoHandModel):
         }
 
     def _strangeness(self, tracks: Tensor) -> Tensor:
+        """As `scores`, for a batch of one. It is 0 for a hand that is out of view."""
+        in_view = tracks[0, :, IN_VIEW, :, None] > 0.5
+        per_hand, kept = (
+            tracks.new_zeros(2, tracks.shape[3], len(self.classes)),
+            in_view.any(1)[:, 0],
+        )
         with torch.autocast(tracks.device.type, enabled=False):
-            per_hand = self.familiarity(self.backbone.features(*self.each_hand(tracks)))
-        return self._streams(per_hand[None] * (tracks[:, :, IN_VIEW, :, None] > 0.5), tracks)
+            if kept.any():
+                hands = (each[kept] for each in self.each_hand(tracks))
+                per_hand[kept] = self.familiarity(self.backbone.features(*hands))
+        return self._streams((per_hand * in_view)[None], tracks)
 
     def _frame_answers(self, tracks: Tracks) -> np.ndarray:
         """(2, frames, timelines, classes): the scores and the strangeness."""
