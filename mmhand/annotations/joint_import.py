@@ -127,10 +127,10 @@ def _sides(
         raise InputError(
             f"it has {len(names)} hands or tracks, such as {names[:3]}, and a pose file holds two"
         )
-    sides = [name if name in HANDS else shape for name, shape in zip(names, shapes)]
+    sides = [name if name in HANDS else shape or "" for name, shape in zip(names, shapes)]
     if hand:
         sides = [hand, *set(HANDS) - {hand}][: len(names)]
-    elif None in sides or len(set(sides)) < len(sides):
+    elif "" in sides or len(set(sides)) < len(sides):
         raise InputError(
             "it does not say which hand is which; give the first one's side with --hand"
         )

@@ -61,6 +61,7 @@ def evaluate(
     as_config: bool = False,
     show_dir: PathLike | None = None,
     overwrite: bool = False,
+    slide: bool = True,
 ) -> tuple[dict[str, Any], list[Section]]:
     """Score a checkpoint. Writes ``metrics.json``, and for our metrics tables and a report.
 
@@ -70,6 +71,7 @@ def evaluate(
         change: takes the config with the checkpoint's model and pipeline, and gives the one to run.
         as_config: take the model and the test pipeline from `cfg`.
         show_dir: gets a picture of each sample.
+        slide: also score a recogniser's timelines, where its clips lie in untrimmed recordings.
     """
     config_file = cfg.filename
     cfg, content = with_data_root(cfg, data), read_checkpoint(checkpoint)
@@ -85,7 +87,7 @@ def evaluate(
         runner = build_runner(cfg, outputs, "test")
         check_weights(bare_model(runner), content["state_dict"], checkpoint)
         ours = _our_metrics(runner)
-        if recordings := untrimmed_recordings(cfg, runner):
+        if recordings := untrimmed_recordings(cfg, runner) if slide else []:
             ours.append(METRICS.build({"type": "mmhand.TimelineMetric"}))
         if show_dir and not ours:
             raise InputError("--show-dir draws what mmhand's metrics scored; give --data")

@@ -34,7 +34,7 @@ def _add_pose_options(parser: argparse.ArgumentParser) -> None:
 def _add_tool(formats: Any, name: str) -> argparse.ArgumentParser:
     parser = add_command(formats, name, _prepare_own, _TOOLS[name])
     parser.set_defaults(tier=[], frame_rate=None, empty_is_background=False, tool=name)
-    parser.set_defaults(poses=[], opposite=[], background=False, partial=False)
+    parser.set_defaults(poses=[], opposite=[], background=None, partial=False)
     parser.add_argument("annotations", nargs="+", type=Path, help="files, or folders of them")
     parser.add_argument(
         "--images" if name == "coco" else "--videos",
@@ -64,8 +64,8 @@ def _add_tool(formats: Any, name: str) -> argparse.ArgumentParser:
         between.add_argument(
             "--background",
             action=argparse.BooleanOptionalAction,
-            default=name != "clips",
-            help="make a class of the stretches between the clips",
+            default=None,
+            help="make a class of the stretches between the clips; --no-background is --partial",
         )
         parser.add_argument(
             "--poses", nargs="+", type=Path, default=[], help="folders of pose files"
@@ -204,8 +204,8 @@ def _prepare_own(args: argparse.Namespace) -> int:
             outputs,
             ReadOptions(args.tier, args.media, args.frame_rate, args.empty_is_background),
             poses=args.poses,
-            background=args.background,
-            partial=args.partial,
+            background=args.tool != "clips" if args.background is None else args.background,
+            partial=args.partial or args.background is False,
             opposites=[(first, second) for first, second in args.opposite],
             val_share=args.val_share,
             val=args.val,

@@ -89,7 +89,8 @@ def _run(cfg: Config, table: Mapping[str, Any], folder: Path) -> list[float]:
         if not (scored / METRICS_FILE).exists():
             tested = with_test_subset(cfg, subset or {})
             tested.work_dir = str(scored)
-            test(tested, checkpoint)
+            slide = any(key.startswith("timeline/") for key in table["columns"].values())
+            test(tested, checkpoint, slide=slide)
         figures.append(json.loads((scored / METRICS_FILE).read_text()).get(key, np.nan))
     return figures
 

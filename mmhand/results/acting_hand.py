@@ -23,16 +23,13 @@ class ActingHand:
         self._times_s, self._seen = poses.timestamps_s, poses.seen
         lag = max(min(round(_LAG_S * poses.fps), len(poses) // 2), 1)
         self._speeds = np.full((len(poses), 2), np.nan)
-        for hand in np.flatnonzero(self._seen.any(0)) if self._seen.any(0).all() else ():
-            speeds = []
-            for points in (poses.keypoints_2d[:, hand], poses.keypoints_3d[:, hand]):
-                if np.isfinite(palm := palm_length(points)):
-                    speeds.append(
-                        np.linalg.norm(points[lag:] - points[:-lag], axis=2).mean(1) / palm
-                    )
-            self._speeds[lag // 2 :][: len(poses) - lag, hand] = np.mean(
-                speeds or np.nan, 0 if speeds else None
-            )
+        if self._seen.any(0).all():
+            # The picture has a hand's place even where an estimator gives no joints in space.
+            has_pixels = np.isfinite(poses.keypoints_2d[:, :, 0, 0]).any()
+            points = poses.keypoints_2d if has_pixels else poses.keypoints_3d
+            moved = np.linalg.norm(points[lag:] - points[:-lag], axis=3).mean(2)
+            palms = [palm_length(points[:, hand]) for hand in (0, 1)]
+            self._speeds[lag // 2 :][: len(moved)] = moved / palms
 
     def _during(self, values: np.ndarray, start_s: float, end_s: float) -> np.ndarray:
         frames = frames_between(self._times_s, start_s, end_s)

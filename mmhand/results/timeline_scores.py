@@ -21,9 +21,10 @@ class Compared(NamedTuple):
     predicted: np.ndarray
 
     def true_segments(self, classes: Sequence[str]) -> list[Segment]:
+        edges_s = self.edges_s.tolist()
         hands: Sequence[str | None] = HANDS if self.truth.shape[1] == 2 else [None]
         return [
-            Segment("action", hand, *self.edges_s[[first, stop]].tolist(), classes[label])
+            Segment("action", hand, edges_s[first], edges_s[stop], classes[label])
             for hand, labels in zip(hands, self.truth.T)
             for first, stop, label in _actions(labels)
         ]

@@ -42,6 +42,11 @@ def in_view(seen_s: np.ndarray, times_s: np.ndarray, frame_s: float) -> np.ndarr
     return is_bridged | (times_s - padded[after - 1] < frame_s - 1e-6)
 
 
+def seen_in_timelines(poses: Poses, per_hand: bool) -> np.ndarray:
+    """(T, 2) bool, or (T, 1) for either hand."""
+    return poses.seen if per_hand else poses.seen[:, :1] | poses.seen[:, 1:]
+
+
 def _spread(points: np.ndarray) -> np.ndarray:
     flat = points[..., :2] - points[:, :1, :2]
     return np.sqrt(np.einsum("tjd,tjd->t", flat, flat)) + 1e-9
@@ -90,7 +95,7 @@ def hand_tracks(poses: Poses, times_s: np.ndarray) -> np.ndarray:
     tracks = np.zeros((len(times_s), 2, CHANNELS), np.float32)
     step_s = times_s[1] - times_s[0] if len(times_s) > 1 else 1.0
     palms_px = np.full(2, np.nan)
-    for hand in np.flatnonzero(poses.seen.any(0)):
+    for hand in np.flatnonzero(poses.seen.any(0)).tolist():
         track, palms_px[hand] = _one_hand(poses, hand, times_s)
         place, weights = track[:, PLACE][:, :2].astype(float), track[:, IN_VIEW, None] + 1e-3
         width = min(round(_LATELY_S / step_s), 2 * len(times_s))

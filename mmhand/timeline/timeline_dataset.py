@@ -22,7 +22,7 @@ from mmhand.annotations.recordings import (
 from mmhand.engine.logging import report_problems
 from mmhand.errors import InputError
 from mmhand.registry import DATASETS
-from mmhand.timeline.hand_tracks import BRIDGED_GAP_S
+from mmhand.timeline.hand_tracks import BRIDGED_GAP_S, seen_in_timelines
 from mmhand.timeline.track_loading import FULL_FRAME_RATE
 
 # The network reads the lowest of these rates that gives a short step this many frames.
@@ -88,7 +88,7 @@ class TimelineDataset(BaseDataset):
             poses = clip_poses(recording.whole)
             edges_s = np.append(poses.timestamps_s, poses.duration_s)
             labels = recording.labels(poses.timestamps_s, self._metainfo["classes"], per_hand)
-            seen = poses.seen if per_hand else poses.seen.any(1, keepdims=True)
+            seen = seen_in_timelines(poses, per_hand)
             for own, is_seen in zip(labels.T, seen.T):
                 gaps += _labelled_gaps(is_seen, own, BRIDGED_GAP_S * poses.fps)
                 spans += [
@@ -118,7 +118,7 @@ class TimelineDataset(BaseDataset):
         labels = recording.labels(times_s, classes, settings["per_hand"])
         if settings["stops_at_gaps"]:
             poses = clip_poses(recording.whole)
-            seen = poses.seen if settings["per_hand"] else poses.seen.any(1, keepdims=True)
+            seen = seen_in_timelines(poses, settings["per_hand"])
             is_seen = seen[np.searchsorted(poses.timestamps_s, times_s + 1e-3) - 1]
             last_seen = np.maximum.accumulate(is_seen * np.arange(len(times_s))[:, None])
             labels = np.take_along_axis(labels, last_seen, 0)

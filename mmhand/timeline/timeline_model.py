@@ -15,7 +15,7 @@ from mmhand.results.acting_hand import ActingHand
 from mmhand.results.segments import Segment
 from mmhand.timeline.decoding import change_costs, cheapest_labels
 from mmhand.timeline.familiarity import Familiarity
-from mmhand.timeline.hand_tracks import IN_VIEW
+from mmhand.timeline.hand_tracks import IN_VIEW, seen_in_timelines
 from mmhand.timeline.track_loading import FULL_FRAME_RATE, Tracks
 from mmhand.timeline.track_preprocessor import along_time
 from mmhand.timeline.two_hands import TwoHandModel, linear
@@ -109,6 +109,7 @@ class TimelineModel(TwoHandModel):
 
     def loss(self, tracks: Tensor, data_samples: list[Any]) -> dict[str, Tensor]:
         labels = torch.stack([sample.gt_label.T for sample in data_samples]).to(tracks.device)
+        labels = labels.expand(-1, 1 + self.per_hand, -1)
         self._take_note(tracks, labels)
         log_scores = self.logits(tracks).log_softmax(3)
         counted = self._answerable(tracks) & (labels != IGNORED)
@@ -150,7 +151,7 @@ class TimelineModel(TwoHandModel):
 
     def _labels(self, scores: np.ndarray, strangeness: np.ndarray, name: str) -> np.ndarray:
         """(frames, timelines). With no hand, any label may go on: `_segments` cuts it there."""
-        has_hand = scores.any(2)
+        has_hand = scores.max(2) > 0
         labels = cheapest_labels(np.where(has_hand[..., None], scores, 1), self.change_costs())
         labels *= has_hand
         before = np.count_nonzero(labels)
@@ -173,7 +174,7 @@ class TimelineModel(TwoHandModel):
         """They begin and end on the recording's own frames."""
         frames_s, edges_s = poses.timestamps_s, np.append(poses.timestamps_s, poses.duration_s)
         nearest = np.interp(frames_s, times_s, np.arange(len(times_s))).round().astype(int)
-        seen = poses.seen if self.per_hand else poses.seen.any(1, keepdims=True)
+        seen = seen_in_timelines(poses, self.per_hand)
         acting_hand = None if self.per_hand else ActingHand(poses)
         for stream, (own, is_seen) in enumerate(zip(labels[nearest].T, seen.T)):
             if self.stops_at_gaps:

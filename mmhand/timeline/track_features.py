@@ -46,6 +46,9 @@ class TrackFeatures(nn.Module):
     """
 
     PATH, CONTEXT = 6, 9
+    pairs: Tensor
+    bones: Tensor
+    moving: Tensor
 
     def __init__(self, priors: bool) -> None:
         super().__init__()

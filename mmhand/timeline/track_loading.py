@@ -172,7 +172,9 @@ class PackTracks(BaseTransform):
 
     def transform(self, results: Results) -> Results:
         tracks, sample = results["tracks"], BaseDataElement()
-        about = {key: results[key] for key in ("clip", "clip_name", "recording") if key in results}
+        about: Results = {
+            key: results[key] for key in ("clip", "clip_name", "recording") if key in results
+        }
         if is_whole := isinstance(tracks, Tracks):
             about["poses"] = poses_of(results)
         else:
