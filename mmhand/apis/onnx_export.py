@@ -239,6 +239,7 @@ def _from_tracks(loaded: LoadedModel) -> _Export:
         channels = CHANNELS + model.backbone.appearance_dims
         tracks = torch.randn(2, channels) / 2 + torch.randn(frames, 2, channels).cumsum(0) / 50
         tracks[..., IN_VIEW] = torch.rand(frames, 2) < 0.9
+        tracks[: frames // 4, 0] = 0  # as for a hand that was never seen
         return {"tracks": tracks}
 
     preprocessing = {

@@ -32,7 +32,8 @@ def _squashed(values: Tensor) -> Tensor:
 
 def _length(vectors: Tensor) -> Tensor:
     """(batch, n, dims, frames) to (batch, n, frames)."""
-    return ((vectors * vectors).sum(2) + 1e-8).sqrt()
+    # Not by adding the least value: ONNX's optimiser takes so small a one for zero.
+    return (vectors * vectors).sum(2).clamp(min=1e-8).sqrt()
 
 
 def _cross(first: Tensor, second: Tensor) -> Tensor:
