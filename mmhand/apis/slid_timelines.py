@@ -22,9 +22,8 @@ def untrimmed_recordings(cfg: Config, runner: Runner) -> list[Recording]:
     some clips are tested, or without the poses that `predict` needs.
     """
     configs = list(datasets_in(cfg, LOADERS[2]))
-    if [each.get("type") for each in configs] != ["mmhand.HandClipDataset"] or configs[0].get(
-        "indices"
-    ):
+    is_one_list = [each.get("type") for each in configs] == ["mmhand.HandClipDataset"]
+    if not is_one_list or configs[0].get("indices"):
         return []
     dataset = runner.test_dataloader.dataset
     annotations = getattr(dataset, "annotations", None)

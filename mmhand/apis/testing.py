@@ -91,6 +91,8 @@ def evaluate(
             ours.append(METRICS.build({"type": "mmhand.TimelineMetric"}))
         if show_dir and not ours:
             raise InputError("--show-dir draws what mmhand's metrics scored; give --data")
+        if show_dir and ours[0].prefix == "timeline":
+            raise InputError("--show-dir draws clips and images; the report draws the timelines")
         if outputs:
             tables = [name for metric in ours for name in metric.tables]
             names = [METRICS_FILE, *tables, *[REPORT_FILE] * bool(ours)]

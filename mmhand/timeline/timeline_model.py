@@ -15,7 +15,7 @@ from mmhand.results.acting_hand import ActingHand
 from mmhand.results.segments import Segment
 from mmhand.timeline.decoding import change_costs, cheapest_labels
 from mmhand.timeline.familiarity import Familiarity
-from mmhand.timeline.hand_tracks import IN_VIEW, seen_in_timelines
+from mmhand.timeline.hand_tracks import BRIDGED_GAP_S, IN_VIEW, seen_in_timelines
 from mmhand.timeline.track_loading import FULL_FRAME_RATE, Tracks
 from mmhand.timeline.track_preprocessor import along_time
 from mmhand.timeline.two_hands import TwoHandModel, linear
@@ -150,7 +150,7 @@ class TimelineModel(TwoHandModel):
         return change_costs(self.changes.cpu().numpy(), self.frame_rate)
 
     def _labels(self, scores: np.ndarray, strangeness: np.ndarray, name: str) -> np.ndarray:
-        """(frames, timelines). With no hand, any label may go on: `_segments` cuts it there."""
+        """(frames, timelines). Through frames with no hand, the search lets any label go on."""
         has_hand = scores.max(2) > 0
         labels = cheapest_labels(np.where(has_hand[..., None], scores, 1), self.change_costs())
         labels *= has_hand
@@ -172,16 +172,21 @@ class TimelineModel(TwoHandModel):
         self, times_s: np.ndarray, labels: np.ndarray, scores: np.ndarray, poses: Poses
     ) -> Iterator[Segment]:
         """They begin and end on the recording's own frames."""
-        frames_s, edges_s = poses.timestamps_s, np.append(poses.timestamps_s, poses.duration_s)
+        frames_s, frame_s = poses.timestamps_s, 1 / poses.fps
+        ends_s = np.append(frames_s[1:], poses.duration_s)
+        # Some files have no rows at all while no hand is seen.
+        before_gap = ends_s - frames_s > BRIDGED_GAP_S + frame_s
+        ends_s[before_gap] = frames_s[before_gap] + frame_s
+        parts = before_gap.cumsum() - before_gap
         nearest = np.interp(frames_s, times_s, np.arange(len(times_s))).round().astype(int)
         seen = seen_in_timelines(poses, self.per_hand)
         acting_hand = None if self.per_hand else ActingHand(poses)
         for stream, (own, is_seen) in enumerate(zip(labels[nearest].T, seen.T)):
             if self.stops_at_gaps:
                 own = own * is_seen
-            for first, stop, label in runs(own):
-                if label:
-                    start_s, end_s = edges_s[[first, stop]].tolist()
+            for first, stop, _ in runs(own + parts * len(self.classes)):
+                if label := own[first]:
+                    start_s, end_s = float(frames_s[first]), float(ends_s[stop - 1])
                     hand = acting_hand(start_s, end_s) if acting_hand else HANDS[stream]
                     score = float(scores[nearest[first:stop], stream, label].mean())
                     yield Segment("action", hand, start_s, end_s, self.classes[label], score)

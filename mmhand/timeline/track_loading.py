@@ -11,7 +11,8 @@ from mmengine.structures import BaseDataElement
 
 from mmhand.annotations.measured_poses import clip_poses
 from mmhand.annotations.recordings import IGNORED
-from mmhand.media.poses import Poses
+from mmhand.errors import InputError
+from mmhand.media.poses import MAX_FRAMES, Poses
 from mmhand.registry import TRANSFORMS
 from mmhand.timeline.hand_tracks import IN_VIEW, hand_tracks, resampled
 
@@ -76,6 +77,12 @@ class LoadTracks(BaseTransform):
         poses = poses_of(results).between(clip.start_s, clip.end_s)
         first_s, last_s = poses.timestamps_s[[0, -1]]
         count = math.ceil((last_s - first_s) * self.frame_rate - 1e-3) + 1
+        if count > MAX_FRAMES:
+            hours = (last_s - first_s) / 3600, MAX_FRAMES / self.frame_rate / 3600
+            cause = "its poses last {:.0f} hours, and the limit is {:.0f}".format(*hours)
+            raise InputError(
+                f"{results.get('clip_name', 'the recording')}: {cause}; are its times in seconds?"
+            )
         times_s = first_s + np.arange(count) / self.frame_rate
         return Tracks(times_s, hand_tracks(poses, times_s))
 

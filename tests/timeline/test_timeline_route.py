@@ -61,6 +61,12 @@ def test_one_hand_alone_and_short_gaps_change_nothing(model):
     assert_finds(model, poses[np.arange(len(poses)) % 20 > 3], rows)
 
 
+def test_no_segment_spans_time_for_which_the_file_has_no_rows(model):
+    poses, _ = session({"right": [("", 1), ("saw", 8), ("", 1)]})
+    segments = found(model, poses[(poses.timestamps_s < 4) | (poses.timestamps_s > 6)])
+    np.testing.assert_allclose([s[2:4] for s in segments], [(1, 4), (6, 9)], atol=0.4)
+
+
 def test_movement_like_nothing_in_training_stays_unlabelled(model, monkeypatch):
     poses, _ = session({"right": [("bend", 17)]})
     monkeypatch.setattr(
