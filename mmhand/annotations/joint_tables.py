@@ -23,7 +23,7 @@ _TIME_COLUMNS = {
 }
 _HAND_COLUMNS = ("handedness", "hand", "side", "handlabel", "track", "handindex", "handid")
 _JOINT_COLUMNS = ("landmark", "landmarkid", "landmarkindex", "landmarkname", "joint", "node", "id")
-_EMPTY = ("", "nan", "na", "none", "null")
+_EMPTY = ("", "nan", "na", "n/a", "none", "null")
 _HEADER_WITHIN_ROWS = 50
 _IN_A_POINT = re.compile(r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?|nan")
 
