@@ -106,7 +106,11 @@ def evaluate(
             if stage is None or outputs is None:
                 return scores, []
             if recordings:
-                scores.update(score_slid(ours[-1], recordings, runner, checkpoint))
+                slid = ours.pop()
+                scores.update(score_slid(slid, recordings, runner, checkpoint))
+                for metric in ours:  # its section shows them, beside its own scores
+                    metric.details["timelines"] = slid.details["timelines"]
+                ours = ours or [slid]
             facts, home = _facts(cfg, config_file, checkpoint, runner), outputs.root.resolve()
             written = [home / name for name in tables if (stage / name).exists()]
             sections = [
