@@ -50,3 +50,8 @@ def write_csv(path: PathLike, header: Sequence[str], rows: Iterable[Sequence[Any
         writer = csv.writer(file)
         writer.writerow(map(spreadsheet_text, header))
         writer.writerows(map(spreadsheet_text, row) for row in rows)
+
+
+def cache_folder() -> Path:
+    """mmhand's own, for what can be fetched or computed again."""
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "mmhand"

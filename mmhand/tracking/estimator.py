@@ -14,7 +14,7 @@ import numpy as np
 
 from mmhand import __version__
 from mmhand.errors import InputError
-from mmhand.files import PathLike, atomic_path
+from mmhand.files import PathLike, atomic_path, cache_folder
 from mmhand.media.poses import Poses
 from mmhand.media.video import Video, frames_at_rate
 from mmhand.tracking.networks import HandNetworks
@@ -38,8 +38,7 @@ def find_model(model: PathLike | None = None) -> Path:
         if not Path(given).is_file():
             raise InputError(f"{given}: no such hand landmarker model")
         return Path(given)
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    path = cache / "mmhand" / "hand_landmarker.task"
+    path = cache_folder() / "hand_landmarker.task"
     if not path.is_file():
         try:
             with (
