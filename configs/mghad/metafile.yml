@@ -24,3 +24,9 @@ Models:
   - Name: mghad_plus_tiny
     In Collection: MG-HAD
     Config: configs/mghad/mghad_plus_tiny.py
+  - Name: mghad_dinov2
+    In Collection: MG-HAD
+    Config: configs/mghad/mghad_dinov2.py
+  - Name: mghad_dinov2_gpu
+    In Collection: MG-HAD
+    Config: configs/mghad/mghad_dinov2_gpu.py

@@ -4,7 +4,10 @@ import mmhand.engine  # noqa: F401  (registers the hf:// scheme that our configs
 from mmhand.detection.dataset import FHAKitchensDataset
 from mmhand.detection.decoder import DinoDecoder, MultiDimQueryDecoder
 from mmhand.detection.denoising import CoarseFineCdnQueryGenerator
+from mmhand.detection.dense_detector import DenseRegionDetector
+from mmhand.detection.dense_head import DenseRegionHead
 from mmhand.detection.detector import MGHAD, RegionDetector
+from mmhand.detection.dinov2 import Dinov2
 from mmhand.detection.encoder import DeformableEncoder
 from mmhand.detection.flip import LabelAwareFlip
 from mmhand.detection.head import MGHADHead
@@ -18,7 +21,10 @@ __all__ = [
     "MGHAD",
     "CoarseFineCdnQueryGenerator",
     "DeformableEncoder",
+    "DenseRegionDetector",
+    "DenseRegionHead",
     "DinoDecoder",
+    "Dinov2",
     "FHAKitchensDataset",
     "FramePreprocessor",
     "LabelAwareFlip",

@@ -45,6 +45,8 @@ class FHAKitchensDataset(BaseDetDataset):
         labels: which granularities to load.
         verbs: keep only frames with a region whose verb fits one of these, as in ``cut-*``.
         without_verbs: leave out frames with one that fits any of these.
+        at_most: keep only so many frames, evenly spread. ``indices`` would take the first ones,
+            which show one person.
     """
 
     def __init__(
@@ -53,11 +55,13 @@ class FHAKitchensDataset(BaseDetDataset):
         labels: Labels = "mixed",
         verbs: Sequence[str] = (),
         without_verbs: Sequence[str] = (),
+        at_most: int | None = None,
         **stock_options: Any,
     ) -> None:
         if labels not in ("mixed", "coarse", "fine"):
             raise ValueError(f"labels is 'mixed', 'coarse' or 'fine', not {labels!r}")
         self.labels, self.verbs, self.without_verbs = labels, verbs, without_verbs
+        self.at_most = at_most
         _refuse_unfit_steps(stock_options.get("pipeline", []))
         stock_options.setdefault("data_prefix", {"img": "images"})
         super().__init__(**stock_options)
@@ -91,6 +95,8 @@ class FHAKitchensDataset(BaseDetDataset):
             for index, frame in enumerate(annotations.frames, 1)
             if self._keeps(frame)
         ]
+        if self.at_most is not None and self.at_most < len(infos):
+            infos = [infos[step * len(infos) // self.at_most] for step in range(self.at_most)]
         if not infos:
             raise InputError(f"{self.ann_file}: has no usable frame")
         labels = [instance["bbox_label"] for info in infos for instance in info["instances"]]

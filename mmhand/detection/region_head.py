@@ -12,12 +12,12 @@ from mmengine.structures import InstanceData
 from torch import Tensor, nn
 
 from mmhand.detection.head import MGHADHead
-from mmhand.labels.triplets import REGIONS, Triplet, parse_triplet, region_of
+from mmhand.detection.words import class_tables, one_per_region, word_log_scores
+from mmhand.labels.triplets import REGIONS
 from mmhand.registry import MODELS
 
 # A query learns the words of the region that it overlaps most, if by at least this much.
 _WORD_IOU = 0.5
-_NO_WORD = -1
 
 
 @MODELS.register_module()
@@ -33,8 +33,8 @@ class RegionHead(MGHADHead):
         word_loss_weight: of each word's cross entropy.
     """
 
-    kind_of: Tensor  # (classes,)
-    words_of: Tensor  # (classes, 3) ids among all words, or _NO_WORD
+    kind_of: Tensor
+    words_of: Tensor
 
     def __init__(
         self,
@@ -48,31 +48,18 @@ class RegionHead(MGHADHead):
             raise ValueError(
                 f"RegionHead reads the class names: set `classes` to all {num_classes} of them"
             )
-        triplets = [parse_triplet(name) for name in classes]
-        kinds = [region_of(name) or name for name in classes]
-        distinct_kinds = list(dict.fromkeys([*REGIONS, *kinds]))
-        super().__init__(num_classes=len(distinct_kinds), **options)
-        self.word_loss_weight = word_loss_weight
-
-        words = sorted({word for triplet in triplets if triplet for word in enumerate(triplet)})
-        ids = {word: index for index, word in enumerate(words)}
-        self.word_counts = [sum(place == own for own, _ in words) for place in range(3)]
-        self.word_branch = nn.Linear(self.embed_dims, len(words)) if words else None
-        tables = {
-            "kind_of": [distinct_kinds.index(kind) for kind in kinds],
-            "words_of": [
-                [ids[word] for word in enumerate(t)] if t else [_NO_WORD] * len(Triplet._fields)
-                for t in triplets
-            ],
-        }
-        for name, table in tables.items():
-            self.register_buffer(name, torch.tensor(table), persistent=False)
+        tables = class_tables(classes)
+        super().__init__(num_classes=tables.kinds, **options)
+        self.word_loss_weight, self.word_counts = word_loss_weight, tables.word_counts
+        words = sum(self.word_counts)
+        self.word_branch = nn.Linear(self.embed_dims, words) if words else None
+        self.register_buffer("kind_of", tables.kind_of, persistent=False)
+        self.register_buffer("words_of", tables.words_of, persistent=False)
 
     def _word_log_scores(self, states: Tensor) -> Tensor:
-        """(..., words): a log softmax over the subjects, one over the verbs, one over the objects."""
         assert self.word_branch is not None
         logits = self.word_branch(states).to(self.word_branch.weight.dtype)
-        return torch.cat([part.log_softmax(-1) for part in logits.split(self.word_counts, -1)], -1)
+        return word_log_scores(logits, self.word_counts)
 
     def _predict_layer(self, layer: int, state: Tensor, reference: Tensor) -> tuple[Tensor, Tensor]:
         kind_logits, boxes = super()._predict_layer(layer, state, reference)
@@ -101,22 +88,8 @@ class RegionHead(MGHADHead):
         """Copies whose ground truth has one instance for each region, with its kind and words."""
         joined = [copy.copy(sample) for sample in samples]
         for sample in joined:
-            sample.gt_instances = self._join(sample.gt_instances)
+            sample.gt_instances = one_per_region(sample.gt_instances, self.kind_of, self.words_of)
         return joined
-
-    def _join(self, truth: InstanceData) -> InstanceData:
-        boxes = truth.bboxes
-        kinds, words = self.kind_of[truth.labels], self.words_of[truth.labels]
-        is_triplet = words[:, 0] >= 0
-        # Row: a triplet. Column: a coarse label on the very same box.
-        pairs = (boxes[:, None] == boxes).all(-1) & is_triplet[:, None]
-        pairs &= ~is_triplet & (kinds < len(REGIONS))
-        if len(boxes):
-            # The annotated region wins over the one that a misspelt subject suggests.
-            fit, partner = (pairs * (1 + (kinds[:, None] == kinds))).max(1)
-            kinds = torch.where(fit > 0, kinds[partner], kinds)
-        taken = (pairs & (kinds[:, None] == kinds)).any(0)
-        return InstanceData(bboxes=boxes, labels=kinds, words=words)[~taken]
 
     def loss(
         self,
