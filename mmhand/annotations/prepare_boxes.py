@@ -5,12 +5,14 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from mmhand.annotations.box_naming import BoxNaming, name_triplets, subjects_of
 from mmhand.annotations.examine import check_labelled_once, examine_frames
 from mmhand.annotations.media_names import is_from_roboflow, is_stock_name, original_stem, series_of
 from mmhand.annotations.prepared_folder import BOX_FILES, Prepared, rewritten
 from mmhand.annotations.readers.coco import write_coco
+from mmhand.annotations.readers.yolo import SPLIT_FOLDERS, YoloFrames
 from mmhand.annotations.records import Frame, FrameSet, Problems
-from mmhand.annotations.splits import Item, Rule, split
+from mmhand.annotations.splits import Item, Rule, Split, split, tied_groups
 from mmhand.errors import InputError
 from mmhand.labels.triplets import class_list
 from mmhand.media.images import natural_order
@@ -29,6 +31,9 @@ _RULES = (
     Rule("video", ("video", "picture"), _ALL_ALIKE),
     Rule("time", ("picture",), _ALL_ALIKE, by_time=True),
 )
+# Which video a picture is from is a guess, and the user's word on who is in it is not.
+_BY_SUBJECT = Rule("subject", ("subject", "picture", "content"))
+_ONE_SUBJECT = "no subject can be held out, so the scores will say nothing of other people"
 
 
 class _Picture(NamedTuple):
@@ -40,10 +45,12 @@ class _Picture(NamedTuple):
     folder: Path
     original: str
     series: str
+    was_held_out: bool
 
 
 def _pictures(annotations: FrameSet, images: Path, prefix: str) -> Iterator[_Picture]:
     stems = {Path(frame.image).stem for frame in annotations.frames}
+    held_out = annotations.held_out if isinstance(annotations, YoloFrames) else set()
     for frame in annotations.frames:
         path, source = Path(prefix + frame.image), images / frame.image
         # Roboflow's own split spreads one video over its folders.
@@ -52,22 +59,54 @@ def _pictures(annotations: FrameSet, images: Path, prefix: str) -> Iterator[_Pic
         # Windows also numbers different pictures that are renamed together: a (1), a (2).
         if original not in stems and not original[-1].isdigit():
             original = original_stem(path.stem, numbered_too=False)
-        video = prefix + frame.video if frame.video else (folder / series_of(path.stem)).as_posix()
+        # One video's frames may be dealt out to train/ and val/.
+        sides = SPLIT_FOLDERS if isinstance(annotations, YoloFrames) else {}
+        filmed = Path(*(part for part in folder.parts if part.lower() not in sides))
+        video = prefix + frame.video if frame.video else (filmed / series_of(path.stem)).as_posix()
         series = "" if frame.video or is_stock_name(path.stem) else series_of(path.stem)
         named = frame._replace(image=path.as_posix(), video=video)
-        yield _Picture(named, source, content_digest(source.resolve()), folder, original, series)
+        digest = content_digest(source.resolve())
+        yield _Picture(named, source, digest, folder, original, series, frame.image in held_out)
 
 
-def _item(picture: _Picture) -> Item:
+def _item(picture: _Picture, subject: str) -> Item:
     video = picture.frame.video
     ties = {
+        "subject": subject.casefold(),
         "video": video.casefold(),
         "series": picture.series.casefold(),
         "picture": (picture.folder, picture.original.casefold()),
         "content": picture.digest,
     }
     labels = [name for region in picture.frame.regions for name in region.labels]
-    return Item(labels, ties, {"video": [video, Path(video).name]})
+    names = {"subject": [subject]} if subject else {}
+    return Item(labels, ties, {**names, "video": [video, Path(video).name]})
+
+
+def _split(items: Sequence[Item], own: list[bool], share: float, named: Sequence[str]) -> Split:
+    """The data's `own` split stands, if it parts nothing that ours would keep together."""
+    rules, warnings = list(_RULES), []
+    if any(item.ties["subject"] for item in items):
+        if len(set(tied_groups(items, _BY_SUBJECT.ties))) > 1:
+            rules = [_BY_SUBJECT]
+        else:
+            warnings.append(_ONE_SUBJECT)
+    if any(own) and not all(own) and not named:
+        ways = ((r, tied_groups(items, r.ties)) for r in rules if not r.caveat)
+        rule, groups = next(
+            ((r, g) for r, g in ways if len(set(g)) > 1), (rules[0], [0] * len(own))
+        )
+        trained = {group for group, is_held in zip(groups, own) if not is_held}
+        leaked = sum(is_held and group in trained for group, is_held in zip(groups, own))
+        if not leaked:
+            summary = f"split as the data is, with no {rule.unit} on both sides"
+            return Split(own, summary, warnings)
+        warnings.append(
+            f"its own split is not kept: {leaked} of its {sum(own)} held-out pictures seem to "
+            f"share a {rule.unit} or a picture with training"
+        )
+    held, summary, more = split(items, rules, share, named)
+    return Split(held, summary, warnings + more)
 
 
 def prepare_boxes(
@@ -77,6 +116,7 @@ def prepare_boxes(
     *,
     val_share: float = 0.2,
     val: Sequence[str] = (),
+    naming: BoxNaming | None = None,
 ) -> Prepared:
     """Check each set against its folder of images, copy them, and write the two splits."""
     if len(images) not in (0, 1, len(sets)):
@@ -87,6 +127,10 @@ def prepare_boxes(
     problems = Problems(problem for each in sets for problem in each.problems)
     if not (problems.errors or any(each.frames for each in sets)):
         problems.error(sets[0].path, None, "has no labelled frame")
+    naming = naming or BoxNaming()
+    outputs.protect([naming.triplets, naming.subjects])
+    if naming.triplets:
+        name_triplets(sets, naming.triplets, problems)
     problems.raise_errors()
 
     pictures = [
@@ -96,7 +140,10 @@ def prepare_boxes(
         for picture in _pictures(annotations, folder, f"{number}/" * (len(set(folders)) > 1))
     ]
     pictures.sort(key=lambda each: natural_order(Path(each.frame.video, each.original)))
-    held, summary, warnings = split(list(map(_item, pictures)), _RULES, val_share, val)
+    subjects = subjects_of([each.frame for each in pictures], naming, problems)
+    problems.raise_errors()
+    items, own = list(map(_item, pictures, subjects)), [each.was_held_out for each in pictures]
+    held, summary, warnings = _split(items, own, val_share, val)
     for cause in warnings:
         problems.warn(sets[0].path, None, cause)
     splits = {
