@@ -97,7 +97,7 @@ _CLIP_LISTS = ("train.csv", "val.csv", "test.csv")
 _IN_A_RESULT = re.compile(
     r"predictions\.json|coco_results\.json|subtitles\.vtt"
     r"|((other_)?segments|summary|cycles|regions|motion)\.csv"
-    r"|motion\.png|overlay\.mp4|overlays/.*\.\w+\.jpg"
+    r"|cvat_(regions|labels)\.json|motion\.png|overlay\.mp4|overlays/.*\.\w+\.jpg"
 )
 _ESTIMATORS = re.compile(
     r"mmhand |mediapipe \S+ hand landmarker|wilor(-mini)?|hamer|wildhands|mmpose"
