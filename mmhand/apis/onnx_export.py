@@ -78,11 +78,11 @@ def _frame_size(loaded: LoadedModel) -> list[int]:
 
 def _detector(loaded: LoadedModel, size: Sequence[int] | None) -> _Export:
     from mmhand.apis.detection_inferencer import DetectionInferencer
-    from mmhand.detection import MGHAD
+    from mmhand.detection import MGHAD, DenseRegionDetector
 
-    if not isinstance(loaded.model, MGHAD):
+    if not isinstance(loaded.model, MGHAD | DenseRegionDetector):
         raise InputError(
-            f"{loaded.path}: only mmhand.MGHAD is exported; MMDeploy has mmdet's own models"
+            f"{loaded.path}: only mmhand's detectors are exported; MMDeploy has mmdet's own models"
         )
     frame = _blotches(_frame_size(loaded))[0].numpy()
     packed = DetectionInferencer(weights=loaded).packed(frame)
