@@ -11,6 +11,7 @@ from mmhand.annotations.locate import MediaFinder, Wanted
 from mmhand.annotations.pose_search import pose_files
 from mmhand.annotations.prepared_folder import BOX_FILES, CLIP_FILES, is_same_file
 from mmhand.annotations.readers.clip_list import OPPOSITES_FILE, read_opposites, tidy_clips
+from mmhand.annotations.readers.yolo import YoloFrames
 from mmhand.annotations.records import Clip, ClipSet, FrameSet, NotAnnotations, Problems
 from mmhand.annotations.scanning import files_below, holds_prepared_boxes
 from mmhand.errors import InputError
@@ -158,6 +159,8 @@ def examine_clips(
 
 def default_image_folder(annotations: FrameSet) -> Path:
     """Label Studio puts ``images`` beside the file, and CVAT beside its ``annotations`` folder."""
+    if isinstance(annotations, YoloFrames):
+        return annotations.folder
     home = annotations.path.parent
     is_beside = any(os.path.isfile(home / frame.image) for frame in annotations.frames[:1])
     for folder in (home / "images", home.resolve().parent / "images"):

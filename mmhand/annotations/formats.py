@@ -8,8 +8,10 @@ from mmhand.annotations.json_files import read_json
 from mmhand.annotations.readers import ego_bi, fpha, h2o, label_studio
 from mmhand.annotations.readers.clip_list import read_clip_list
 from mmhand.annotations.readers.coco import read_coco
+from mmhand.annotations.readers.cvat import read_cvat
 from mmhand.annotations.readers.elan import read_elan
 from mmhand.annotations.readers.fha_kitchens import read_fha_csv, read_vocabulary
+from mmhand.annotations.readers.yolo import read_yolo
 from mmhand.annotations.records import ClipSet, FrameSet, NotAnnotations, PoseSource
 from mmhand.annotations.spreadsheets import TABLE_SUFFIXES, MissingColumns
 from mmhand.errors import InputError
@@ -72,6 +74,10 @@ _READERS: Mapping[str, Callable[[Path, ReadOptions], FrameSet | ClipSet]] = {
     **dict.fromkeys(TABLE_SUFFIXES, _read_table),
     ".json": _read_json,
     ".eaf": lambda path, options: read_elan(path, options.tiers, options.media),
+    ".xml": lambda path, options: read_cvat(path, options.empty_is_background),
+    **dict.fromkeys(
+        (".yaml", ".yml", ".names"), lambda path, own: read_yolo(path, own.empty_is_background)
+    ),
 }
 ANNOTATION_SUFFIXES = tuple(_READERS)
 

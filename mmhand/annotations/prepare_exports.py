@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from mmhand.annotations.box_naming import BoxNaming
 from mmhand.annotations.examine import merged, read_all, require_folders
 from mmhand.annotations.formats import ReadOptions
 from mmhand.annotations.prepare_boxes import prepare_boxes
@@ -35,6 +36,7 @@ def prepare_exports(
     opposites: Sequence[Pair] = (),
     val_share: float = 0.2,
     val: Sequence[str] = (),
+    naming: BoxNaming | None = None,
 ) -> Prepared:
     require_folders([*options.media, *poses])
     problems = Problems()
@@ -50,7 +52,11 @@ def prepare_exports(
         other = boxes[0].path if boxes else "`prepare coco`"
         raise InputError(f"{clips[0].path}: lists clips, and {other} is for boxes")
     if boxes:
-        return prepare_boxes(boxes, options.media, outputs, val_share=val_share, val=val)
+        return prepare_boxes(
+            boxes, options.media, outputs, val_share=val_share, val=val, naming=naming
+        )
+    if naming and any(naming):
+        raise InputError(f"{clips[0].path}: lists clips; --triplets and --subject* are for boxes")
     return prepare_clips(
         merged(clips),
         outputs,

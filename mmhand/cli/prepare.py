@@ -5,6 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from mmhand.cli.box_tools import add_box_tools, add_naming_options, box_naming
 from mmhand.cli.check import add_tool_options
 from mmhand.cli.common import add_command, printable, progress_bar, share, warn
 from mmhand.cli.pose import add_estimator_options, require_mirrored, run_pose_jobs
@@ -53,6 +54,8 @@ def _add_tool(formats: Any, name: str) -> argparse.ArgumentParser:
         help="or about this share (0.2); 0 holds out nothing",
     )
     add_tool_options(parser, name)
+    if name in ("coco", "label-studio"):
+        add_naming_options(parser)
     if name != "coco":
         parser.add_argument(
             "--opposite", nargs=2, action="append", default=[], metavar="LABEL", help="a pair"
@@ -80,6 +83,7 @@ def add_commands(commands: Any) -> None:
         title="formats", metavar="FORMAT", required=True
     )
     parsers = [_add_tool(formats, name) for name in _TOOLS]
+    parsers += add_box_tools(formats, _finish)
 
     parser = add_command(formats, "fha-kitchens", _prepare_fha, "FHA-Kitchens' CSV files")
     parser.add_argument("--train", type=Path, help="the training annotations")
@@ -209,5 +213,6 @@ def _prepare_own(args: argparse.Namespace) -> int:
             opposites=[(first, second) for first, second in args.opposite],
             val_share=args.val_share,
             val=args.val,
+            naming=box_naming(args),
         )
         return _finish(args, prepared, outputs)
