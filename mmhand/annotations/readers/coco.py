@@ -7,6 +7,7 @@ from typing import Any
 
 from mmhand.annotations.checks import check_boxes
 from mmhand.annotations.json_files import MALFORMED, describe, read_json
+from mmhand.annotations.readers.drawn import left_out_as_unlabelled
 from mmhand.annotations.readers.shapes import checked_box, coco_mask_box, points_box
 from mmhand.annotations.records import NOT_BOXED, Box, Frame, FrameSet, NotAnnotations, Region
 from mmhand.errors import InputError
@@ -155,12 +156,7 @@ def read_coco(path: Path, content: Any = None, empty_is_background: bool = False
         if not all(region.box for region in frame.regions):
             result.problems.warn(path, frame.row, NOT_BOXED)
     if unlabelled:
-        result.problems.warn(
-            path,
-            None,
-            f"{len(unlabelled)} frames have no box, such as {unlabelled[0]}, and are left out as "
-            "unlabelled. If they show nothing to box, `mmhand prepare --empty-is-background` keeps them",
-        )
+        result.problems.warn(path, None, left_out_as_unlabelled(unlabelled))
     return result
 
 

@@ -12,29 +12,9 @@ from xml.etree import ElementTree
 from mmhand.annotations.locate import MediaFinder, Wanted
 from mmhand.annotations.readers.clip_list import tidy_clips
 from mmhand.annotations.records import Clip, ClipSet, Problems, hand_named_in
+from mmhand.annotations.xml_files import read_xml
 from mmhand.errors import InputError
 from mmhand.media.video import is_video_file
-
-MAX_EAF_BYTES = 2**28
-
-
-class _WithoutEntities(ElementTree.TreeBuilder):
-    def doctype(self, *declaration: str) -> None:
-        raise ElementTree.ParseError("it declares a DOCTYPE, which ELAN never does")
-
-
-def _parse(path: Path) -> ElementTree.Element:
-    try:
-        if path.stat().st_size > MAX_EAF_BYTES:
-            raise InputError(f"{path}: is past the limit of {MAX_EAF_BYTES} bytes")
-        root = ElementTree.parse(path, ElementTree.XMLParser(target=_WithoutEntities())).getroot()
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from None
-    except (ElementTree.ParseError, LookupError) as error:
-        raise InputError(f"{path}: not an ELAN file: {error}") from None
-    if root.tag != "ANNOTATION_DOCUMENT":
-        raise InputError(f"{path}: not an ELAN file: it starts with <{root.tag}>")
-    return root
 
 
 def _video(
@@ -151,7 +131,7 @@ def read_elan(path: Path, tiers: Sequence[str] = (), folders: Sequence[Path] = (
 
     A tier's participant is the subject. `folders` may hold the linked videos.
     """
-    root, result = _parse(path), ClipSet(path)
+    root, result = read_xml(path, "an ELAN file", "ANNOTATION_DOCUMENT"), ClipSet(path)
     video, origin_ms = _video(path, root, folders, result.problems)
     timeline = _Timeline(root)
     for tier in _chosen_tiers(path, root, tiers, result.problems):
