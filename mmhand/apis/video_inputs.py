@@ -42,6 +42,7 @@ class VideoOptions:
     action_score: float = 0.5
     overlay: bool = False
     cycle_start: str | None = None
+    cvat: bool = False
     jobs: int | None = None
     batch_size: int = 1
     overwrite: bool = False

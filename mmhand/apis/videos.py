@@ -17,6 +17,7 @@ from mmhand.outputs import Owner
 from mmhand.reports.drawing import Overlay
 from mmhand.reports.video_files import overlay_frames, write_overlay, write_video_results
 from mmhand.reports.video_section import OVERLAY_FILE
+from mmhand.results.cvat_files import write_cvat_for_images, write_cvat_for_video
 from mmhand.results.folder import Result
 from mmhand.results.result_files import FrameAnswer, FrameLog, write_result
 from mmhand.results.segments import Segment, bout_segment
@@ -99,6 +100,8 @@ def analyse_video(
     with closing(FrameLog(folder)) as log:
         if detector and video:
             segments += _detect_in_video(detector, video, log, result.name, options)
+            if options.cvat:
+                write_cvat_for_video(folder, log, detector.classes, video)
         segments.sort(key=lambda segment: segment.start_s)
         detected = log if detector and video else None
         indices = None
@@ -156,6 +159,8 @@ def analyse_images(
         if len(failures) == len(source.images):
             raise failures[0]
         log.write(folder, ("image", "image_id"))
+        if options.cvat:
+            write_cvat_for_images(folder, log, detector.classes, root)
         write_result(
             folder, {"source": str(source.path), "models": _describe(detector=detector)}, log
         )

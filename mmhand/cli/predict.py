@@ -21,6 +21,7 @@ def add_commands(commands: Any) -> None:
     )
     parser.add_argument("--region-score", type=float, default=0.3, help="least score kept (0.3)")
     parser.add_argument("--action-score", type=float, default=0.5, help="least score kept (0.5)")
+    parser.add_argument("--cvat", action="store_true", help="write the regions for CVAT too")
     parser.add_argument("--device", help="default: cuda if there is one")
     parser.add_argument("--precision", choices=["auto", "bf16", "fp32"], default="auto")
     parser.add_argument("--batch-size", type=lambda text: max(int(text), 1), default=1)
@@ -39,5 +40,6 @@ def _predict(args: argparse.Namespace) -> int:
         models,
         region_score=args.region_score,
         action_score=args.action_score,
+        cvat=args.cvat,
         batch_size=args.batch_size,
     )
