@@ -1,17 +1,19 @@
 """CUDA graphs: a part of a model, forward and backward, for the price of one launch."""
 
 import functools
+import logging
 import threading
 import weakref
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.autograd.function import once_differentiable
 
+from mmhand.acceleration.agreement import require_agreement
 from mmhand.acceleration.notices import say_off
 from mmhand.acceleration.replayable import Replayable
 
@@ -52,6 +54,12 @@ class _Graph:
         self.forward.replay()
         return tuple(output.clone() for output in self.outputs)
 
+    def run_backward(self, output_grads: Tensors | dict[int, Tensor]) -> None:
+        """Fills `grads`."""
+        for place, fixed in self.output_grads.items():
+            fixed.copy_(output_grads[place])
+        self.backward.replay()
+
 
 class _Claim:
     """Lives from a replayed forward pass to its backward pass, which needs its activations."""
@@ -73,9 +81,7 @@ class _Replay(torch.autograd.Function):
         if ctx.claim is None:
             raise RuntimeError("a second backward pass needs `cuda_graphs=False` in the model")
         graph, ctx.claim = ctx.graph, None
-        for place, fixed in graph.output_grads.items():
-            fixed.copy_(output_grads[place])
-        graph.backward.replay()
+        graph.run_backward(output_grads)
         # Copies: autograd keeps what it is given, and the next replay writes here again.
         copies = dict(zip(graph.grads, torch._foreach_mul(list(graph.grads.values()), 1)))
         return None, None, *map(copies.get, range(len(ctx.needs_input_grad) - 2))
@@ -88,20 +94,24 @@ class Graphs:
     from the host. Unlike ``torch.cuda.make_graphed_callables``, all shapes share one set of buffers
     and activations, so many shapes take the memory of the largest.
 
+    The first recording, for training and for inference, is replayed and compared with the eager
+    result. After a difference, or an error in any recording, the function runs eagerly for good.
+
     Args:
+        part: what the log calls it.
         patience: how many times a shape runs eagerly before it is worth recording.
     """
 
-    def __init__(self, patience: int = 0) -> None:
-        self._patience = patience
+    def __init__(self, part: str, patience: int = 0) -> None:
+        self._part, self._patience, self._has_failed = part, patience, False
         self._seen: Counter[int] = Counter()
         self._lock = threading.Lock()
         self._claim: Callable[[], _Claim | None] = lambda: None
         self._forget()
 
-    def __reduce__(self) -> tuple[type, tuple[int]]:
+    def __reduce__(self) -> tuple[type, tuple[str, int]]:
         """A copy of a model has other weights, and starts with no graphs."""
-        return Graphs, (self._patience,)
+        return Graphs, (self._part, self._patience)
 
     def __len__(self) -> int:
         return len(self._graphs)
@@ -111,6 +121,7 @@ class Graphs:
         self._buffers: dict[Hashable, Tensor] = {}
         self._largest, self._addresses = 0, [0]
         self._pool: Any = None
+        self._checked: set[Hashable] = set()
 
     def __call__(
         self,
@@ -120,7 +131,8 @@ class Graphs:
         settings: Hashable = None,
     ) -> Tensors:
         """`function(*inputs)`, whose work depends on `replayable`, `settings` and nothing else."""
-        if self._claim() is not None or not self._lock.acquire(blocking=False):
+        is_usable = not self._has_failed and self._claim() is None
+        if not is_usable or not self._lock.acquire(blocking=False):
             return function(*inputs)
         try:
             graph = self._graph_for(function, inputs, replayable, settings)
@@ -165,13 +177,24 @@ class Graphs:
             self._forget()
             torch.cuda.empty_cache()
             self._largest, self._addresses = size, replayable.addresses
-        with (
-            torch.inference_mode(False),
-            torch.set_grad_enabled(learns),
-            torch.autocast(device, *precision, cache_enabled=False),
-        ):
-            self._graphs[key] = self._record(function, inputs, replayable)
-        return self._graphs[key]
+        kind = any(wanted), precision
+        try:
+            with (
+                torch.inference_mode(False),
+                torch.set_grad_enabled(learns),
+                torch.autocast(device, *precision, cache_enabled=False),
+            ):
+                graph = self._record(function, inputs, replayable, kind not in self._checked)
+        except Exception as error:  # if it is the function's own, the eager call raises it again
+            self._has_failed = True
+            self._forget()
+            cause = (str(error).strip() or type(error).__name__).splitlines()[0].rstrip(".")
+            part = f"The CUDA graph of {self._part}"
+            say_off(part, f"it failed, and that part now runs eagerly: {cause}", logging.WARNING)
+            return None
+        self._checked.add(kind)
+        self._graphs[key] = graph
+        return graph
 
     def _fixed(self, role: str, tensors: dict[int, Tensor]) -> dict[int, Tensor]:
         """For each tensor one like it, in memory that every shape's graph uses for that role."""
@@ -189,6 +212,7 @@ class Graphs:
         function: Callable[..., Tensors],
         inputs: Tensors,
         replayable: Replayable,
+        is_first: bool,
     ) -> _Graph:
         graph, owner, parameters = _Graph(), replayable.owner, replayable.parameters
         graph.inputs = list(self._fixed("input", dict(enumerate(inputs))).values())
@@ -210,16 +234,28 @@ class Graphs:
                 )
             return {place: grad for place, grad in zip(learning, found) if grad is not None}
 
-        def warm_up() -> None:
-            if outputs := _needing_grads(forward()):
-                backward(outputs, {place: output.detach() for place, output in outputs.items()})
+        def eagerly() -> tuple[dict[int, Tensor], dict[int, Tensor], dict[int, Tensor]]:
+            """The outputs, random gradients of them, and the gradients that follow from those."""
+            results = forward()
+            outputs = _needing_grads(results)
+            pulls = {place: torch.randn_like(output) for place, output in outputs.items()}
+            grads = backward(outputs, pulls) if outputs else {}
+            return {place: each.detach() for place, each in enumerate(results)}, pulls, grads
+
+        def check_and_record() -> None:
+            # Each side starts from the same random state, and leaves the run's own as it was.
+            with torch.random.fork_rng([inputs[0].device]):
+                outputs, pulls, grads = eagerly()  # also loads libraries and compiles kernels
+            torch.cuda.empty_cache()
+            record()
+            with torch.random.fork_rng([inputs[0].device]):
+                require_agreement("output", outputs, dict(enumerate(graph.run(inputs))))
+                if pulls:
+                    graph.run_backward(pulls)
+                    require_agreement("gradient", grads, graph.grads)
 
         def record() -> None:
-            if self._pool is None:
-                with torch.random.fork_rng([inputs[0].device]):
-                    warm_up()  # loads the libraries and compiles the kernels
-                torch.cuda.empty_cache()
-                self._pool = torch.cuda.graph_pool_handle()
+            self._pool = self._pool or torch.cuda.graph_pool_handle()
             with _recording(graph.forward, self._pool):
                 results = forward()
                 graph.outputs = list(self._kept("output", dict(enumerate(results))).values())
@@ -232,9 +268,12 @@ class Graphs:
         stand_ins = {names[id(old)]: new for old, new in zip(parameters, leaves[len(inputs) :])}
         stream = _side_stream(inputs[0].device)
         stream.wait_stream(torch.cuda.current_stream())
-        with torch.cuda.stream(stream):
-            torch.func.functional_call(_Scope(owner), stand_ins, (record,))
-        torch.cuda.current_stream().wait_stream(stream)
+        try:
+            with torch.cuda.stream(stream):
+                work = check_and_record if is_first else record
+                torch.func.functional_call(_Scope(owner), stand_ins, (work,))
+        finally:
+            torch.cuda.current_stream().wait_stream(stream)
         return graph
 
     @torch.no_grad()
@@ -263,5 +302,18 @@ def _recording(graph: torch.cuda.CUDAGraph, pool: Any) -> Iterator[None]:
     try:
         yield
     finally:
-        graph.capture_end()
-        torch._C._cuda_clearCublasWorkspaces()
+        try:
+            graph.capture_end()
+        except RuntimeError:
+            _leave_broken_recording(pool)
+            raise
+        finally:
+            torch._C._cuda_clearCublasWorkspaces()
+
+
+def _leave_broken_recording(pool: Any) -> None:
+    """torch leaves its allocator and its generator recording. A whole recording resets the second."""
+    with suppress(RuntimeError):
+        torch._C._cuda_endAllocateToPool(torch.cuda.current_device(), pool)
+    with suppress(RuntimeError), torch.cuda.graph(torch.cuda.CUDAGraph()):
+        torch.zeros(1, device="cuda")

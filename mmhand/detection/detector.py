@@ -66,7 +66,7 @@ class MGHAD(DINO):
                 )
         self.graphs = DetectorGraphs(MGHAD, RegionDetector) if cuda_graphs else None
         if cuda_graphs and isinstance(self.bbox_head, MGHADHead):
-            self.bbox_head.graphs = Graphs()
+            self.bbox_head.graphs = Graphs("the head")
         if fast_backbone:
             use_channels_last(self.backbone)
             if type(self.backbone) is ResNet and not self.backbone.plugins:

@@ -46,8 +46,9 @@ class DetectorGraphs:
 
     def __init__(self, *detectors: type) -> None:
         self._known = {*KNOWN_PARTS, *detectors}
-        self.canvas, self.transformer = Graphs(), Graphs()
-        self.backbone = Graphs(patience=2)  # for one exact size, which may not come again
+        self.canvas, self.transformer = Graphs("the features"), Graphs("the transformer")
+        # For one exact size, which may not come again.
+        self.backbone = Graphs("the backbone", patience=2)
 
     def _replayable(self, detector: Any, tensor: Tensor, *parts: Any) -> Replayable | None:
         return find_replayable(detector, parts, self._known) if can_replay(tensor) else None
@@ -68,7 +69,7 @@ class DetectorGraphs:
             say_off("The neck's CUDA graph", "it needs mmdet's ChannelMapper on a ResNet or Swin")
             return None
         if not (whole := backbone_suits_canvas(backbone)):
-            say_off("The backbone's CUDA graph", "it needs a ResNet with frozen BatchNorm")
+            say_off("The backbone's CUDA graph", "it needs frozen BatchNorm, and no `with_cp`")
         parts = [backbone, neck] if whole else [neck]
         if (replayable := self._replayable(detector, images, *parts)) is None:
             return None

@@ -1,11 +1,14 @@
 """A detector with CUDA graphs against one without, on a GPU and in imitation."""
 
 import copy
+import logging
 
 import pytest
 import torch
 from mmdet.models.layers import DeformableDetrTransformerEncoderLayer
 
+from mmhand.acceleration.graphs import Graphs
+from mmhand.acceleration.replayable import Replayable
 from mmhand.detection import MGHAD
 from mmhand.detection.detector_graphs import token_filler
 from mmhand.engine.precision import run_in_bf16
@@ -175,3 +178,46 @@ def test_a_model_that_is_touched_after_recording_is_followed(device, touch):
     graphed, eager = pair(device)
     assert_same_training(graphed, eager)
     assert_same_training(touch(graphed), touch(eager), looseness=10)
+
+
+def counted(tokens):
+    """A replay would skip this Python, and so scale by what the recording saw."""
+    counted.calls += 1
+    return (tokens * counted.calls,)
+
+
+class WrongGradient(torch.autograd.Function):
+    calls = 0
+
+    @staticmethod
+    def forward(ctx, tokens):
+        return tokens * 2
+
+    @staticmethod
+    def backward(ctx, grad):
+        WrongGradient.calls += 1
+        return grad * (2 if WrongGradient.calls != 2 else 3)  # the second call is the recording
+
+
+@pytest.mark.parametrize(
+    ("function", "cause"),
+    [
+        (counted, "output 0 is 100% off"),
+        (lambda tokens: (WrongGradient.apply(tokens),), "gradient 0 is 50% off"),
+        (lambda tokens: (tokens * (1 + int(tokens.detach().sum() > 0)),), ""),
+    ],
+    ids=["output", "gradient", "waits for the device"],
+)
+def test_a_wrong_or_broken_recording_is_never_used(device, monkeypatch, function, cause):
+    said, counted.calls, WrongGradient.calls = [], 0, 0
+    monkeypatch.setattr("mmhand.acceleration.graphs.say_off", lambda *words: said.append(words))
+    graphs, owner = Graphs("a part"), Replayable(torch.nn.Identity(), [], [], ())
+    for _ in range(2):
+        tokens = torch.ones(3, device=device, requires_grad=True)
+        (result,) = graphs(function, [tokens], owner)
+        result.sum().backward()
+        expected = [counted.calls or 2] * 3
+        assert result.tolist() == tokens.grad.tolist() == expected
+    ((part, reason, level),) = said
+    assert "a part" in part and cause in reason and level == logging.WARNING and not len(graphs)
+    assert torch.rand(9, device=device).std() > 0

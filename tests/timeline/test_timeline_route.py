@@ -64,7 +64,8 @@ def test_one_hand_alone_and_short_gaps_change_nothing(model):
 def test_no_segment_spans_time_for_which_the_file_has_no_rows(model):
     poses, _ = session({"right": [("", 1), ("saw", 8), ("", 1)]})
     segments = found(model, poses[(poses.timestamps_s < 4) | (poses.timestamps_s > 6)])
-    np.testing.assert_allclose([s[2:4] for s in segments], [(1, 4), (6, 9)], atol=0.4)
+    before, after = segments
+    assert (before.end_s, after.start_s) == pytest.approx((4, 6), abs=0.1)
 
 
 def test_movement_like_nothing_in_training_stays_unlabelled(model, monkeypatch):
