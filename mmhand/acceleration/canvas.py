@@ -1,4 +1,4 @@
-"""Runs a neck, and a ResNet before it, on a larger canvas, with the results of the images' own size.
+"""Runs a neck, and a ResNet or Swin before it, on a larger canvas, with the results of the images' own size.
 
 Training draws a new size at nearly every step, and cuDNN plans each convolution anew for each.
 A few canvas sizes are planned, and recorded as CUDA graphs, once.
@@ -20,6 +20,11 @@ from mmhand.acceleration.transfers import upload
 _STEP_PX = 128
 
 
+def _masks_itself(layer: nn.Module) -> bool:
+    """Such a layer takes its map's shape, and then which of the cells are inside the images."""
+    return getattr(layer, "takes_canvas_mask", False)
+
+
 def suits_canvas(backbone: Any, neck: Any) -> bool:
     """Whether the neck can run on a canvas: its strides must divide every canvas size."""
     if type(backbone) not in (ResNet, SwinTransformer) or type(neck) is not ChannelMapper:
@@ -29,8 +34,11 @@ def suits_canvas(backbone: Any, neck: Any) -> bool:
 
 def backbone_suits_canvas(backbone: Any) -> bool:
     """Whether the size reaches nothing in it but what `zeros_past_edges` deals with."""
-    if type(backbone) is not ResNet or backbone.with_cp:
+    if any(getattr(layer, "with_cp", False) for layer in backbone.modules()):
         return False
+    if type(backbone) is SwinTransformer:
+        is_fused = all(map(_masks_itself, backbone.stages))
+        return is_fused and not backbone.use_abs_pos_embed
     return not any(m.training for m in backbone.modules() if isinstance(m, nn.BatchNorm2d))
 
 
@@ -77,7 +85,9 @@ def zeros_past_edges(parts: Sequence[Any], canvas: Sequence[int], size: Tensor) 
         y, x = (torch.arange(0, side, stride, device=size.device) for side in canvas)
         return (y[:, None] < size[0]) & (x < size[1])
 
-    def blinded(layer: nn.Module, maps: Tensor) -> Tensor:
+    def blinded(layer: nn.Module, maps: Tensor, *shape: tuple[int, int]) -> Any:
+        if _masks_itself(layer):
+            return type(layer).forward(layer, maps, shape[0], inside(shape[0][0]))
         mask = inside(maps.shape[2])
         if not isinstance(layer, nn.GroupNorm):
             # Max pooling follows a ReLU, so zeros never win.
@@ -94,7 +104,9 @@ def zeros_past_edges(parts: Sequence[Any], canvas: Sequence[int], size: Tensor) 
         layer
         for part in parts
         for layer in part.modules()
-        if isinstance(layer, nn.GroupNorm) or getattr(layer, "padding", 0) not in (0, (0, 0))
+        if isinstance(layer, nn.GroupNorm)
+        or _masks_itself(layer)
+        or getattr(layer, "padding", 0) not in (0, (0, 0))
     ]
     for layer in layers:
         layer.forward = functools.partial(blinded, layer)

@@ -4,6 +4,7 @@ Each command imports what it needs when it runs, so that ``--help`` is immediate
 """
 
 import argparse
+import sys
 import warnings
 from collections.abc import Sequence
 from contextlib import nullcontext
@@ -24,6 +25,7 @@ from mmhand.cli import (
     train,
 )
 from mmhand.cli.common import warn, warnings_on_stderr, without_native_logs
+from mmhand.cores import share_cores
 from mmhand.errors import InputError
 
 
@@ -39,6 +41,8 @@ def build_parser() -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     args = build_parser().parse_args(argv)
+    if args.runs_models and "torch" not in sys.modules:  # or else the process is somebody else's
+        share_cores()
     # It is about a call inside mmdet, which a user can do nothing about.
     warnings.filterwarnings("ignore", "torch.meshgrid: in an upcoming release")
     try:

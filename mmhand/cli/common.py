@@ -11,10 +11,10 @@ from typing import Any
 
 
 def add_command(
-    commands: Any, name: str, run: Callable[[argparse.Namespace], int | None], summary: str
+    commands: Any, name: str, run: Callable[[argparse.Namespace], int | None], summary: str, *, runs_models: bool = False
 ) -> argparse.ArgumentParser:
     parser = commands.add_parser(name, help=summary, description=summary[0].upper() + summary[1:])
-    parser.set_defaults(run=run)
+    parser.set_defaults(run=run, runs_models=runs_models)
     return parser
 
 
@@ -72,7 +72,7 @@ def without_native_logs() -> Iterator[None]:
 
 @contextmanager
 def progress_bar(description: str, total: int | None) -> Iterator[Callable[..., None]]:
-    """Yield a function that advances the bar. It is drawn on standard error."""
+    """Yield ``advance(steps=1, description=None)``. The bar is drawn on standard error."""
     from rich import progress
     from rich.console import Console
 
@@ -86,4 +86,4 @@ def progress_bar(description: str, total: int | None) -> Iterator[Callable[..., 
     # Printing through the bar's console is right only where both streams are the one terminal.
     with progress.Progress(*columns, console=console, redirect_stdout=sys.stdout.isatty()) as bar:
         task = bar.add_task(printable(description), total=total)
-        yield lambda steps=1: bar.advance(task, steps)
+        yield lambda steps=1, description=None: bar.update(task, advance=steps, description=description)

@@ -9,7 +9,7 @@ from mmhand.cli.common import add_command
 
 def add_commands(commands: Any) -> None:
     summary = "train and test three models on synthetic data, with no download"
-    parser = add_command(commands, "demo", _demo, summary)
+    parser = add_command(commands, "demo", _demo, summary, runs_models=True)
     parser.add_argument("--out", type=Path, default=Path("work_dirs/demo"), help="work_dirs/demo")
 
 

@@ -8,7 +8,7 @@ from mmhand.cli.video_options import add_video_options, answer_inputs
 
 
 def add_commands(commands: Any) -> None:
-    parser = add_command(commands, "predict", _predict, "run trained models on images or videos")
+    parser = add_command(commands, "predict", _predict, "run trained models on images or videos", runs_models=True)
     add_video_options(parser)
     parser.add_argument(
         "--checkpoint", action="append", required=True, help="a detector's, a recogniser's, or both"

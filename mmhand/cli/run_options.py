@@ -2,12 +2,13 @@
 
 import argparse
 import os
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 from mmhand.errors import InputError
 
 
-def add_cfg_options(parser: argparse.ArgumentParser) -> None:
+def add_runner_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--cfg-options",
         nargs="+",
@@ -16,6 +17,13 @@ def add_cfg_options(parser: argparse.ArgumentParser) -> None:
         metavar="KEY=VALUE",
         help="override settings, as in train_cfg.max_epochs=2",
     )
+    parser.add_argument("--verbose", action="store_true", help="print MMEngine's whole log")
+
+
+def console_for(args: argparse.Namespace) -> AbstractContextManager[None]:
+    from mmhand.cli.run_console import brief_console
+
+    return nullcontext() if args.verbose else brief_console()
 
 
 def parse_cfg_options(options: list[str]) -> dict[str, Any]:
@@ -32,7 +40,7 @@ def add_run_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("config", help="a config file, or one of ours by name, such as mghad_tiny")
     parser.add_argument("--data", help="a prepared folder; the classes come from it")
     parser.add_argument("--work-dir", help="for logs and results (default: work_dirs/CONFIG)")
-    add_cfg_options(parser)
+    add_runner_options(parser)
     parser.add_argument("--launcher", choices=["none", "pytorch", "slurm", "mpi"], default="none")
     parser.add_argument("--local_rank", "--local-rank", type=int, default=0, help=argparse.SUPPRESS)
     precision = parser.add_mutually_exclusive_group()

@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from mmhand.cli.common import add_command, warn
-from mmhand.cli.run_options import add_cfg_options, parse_cfg_options
+from mmhand.cli.run_options import add_runner_options, console_for, parse_cfg_options
 from mmhand.errors import InputError
 
 
 def add_commands(commands: Any) -> None:
     parser = add_command(
-        commands, "table", _table, "run a table of one of the papers, or list them"
+        commands, "table", _table, "run a table of one of the papers, or list them", runs_models=True
     )
     parser.add_argument("name", nargs="?", help="such as fha-5 or egobi-3")
     parser.add_argument("--data", type=Path, help="a prepared folder")
@@ -26,7 +26,7 @@ def add_commands(commands: Any) -> None:
     )
     parser.add_argument("--file", type=Path, help="a file of your own tables")
     parser.add_argument("--no-pretrained", action="store_true", help="download no weights")
-    add_cfg_options(parser)
+    add_runner_options(parser)
 
 
 def _print(markdown: str) -> None:
@@ -58,7 +58,7 @@ def _table(args: argparse.Namespace) -> int:
             train_from_scratch(cfg)
 
     # The runners' logs go to standard error, so that standard output is the table alone.
-    with contextlib.redirect_stdout(sys.stderr):
+    with contextlib.redirect_stdout(sys.stderr), console_for(args):
         for row, figures in run_table(
             tables[args.name], args.data, args.out, seeds=args.seeds, rows=args.rows, adjust=adjust
         ):

@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import Any
 
 from mmhand.cli.common import add_command, printable
-from mmhand.cli.run_options import add_run_options, parse_cfg_options, run_config
+from mmhand.cli.run_options import add_run_options, console_for, parse_cfg_options, run_config
 
 
 def add_commands(commands: Any) -> None:
-    parser = add_command(commands, "test", _test, "score a checkpoint, and write metrics.json")
+    parser = add_command(commands, "test", _test, "score a checkpoint, and write metrics.json", runs_models=True)
     add_run_options(parser)
     parser.add_argument("checkpoint")
     parser.add_argument(
@@ -24,7 +24,10 @@ def add_commands(commands: Any) -> None:
 
 
 def _test(args: argparse.Namespace) -> None:
+    from mmengine.dist import is_main_process
+
     from mmhand.apis.testing import evaluate
+    from mmhand.cli.run_console import score_lines
     from mmhand.recipes.described import split_options
     from mmhand.recipes.flags import with_precision_flags
     from mmhand.recipes.running import work_dir_of
@@ -38,13 +41,16 @@ def _test(args: argparse.Namespace) -> None:
         return with_precision_flags(cfg, amp=args.amp, plain=args.plain)
 
     cfg = run_config(args, others)
-    _, sections = evaluate(
-        cfg,
-        args.checkpoint,
-        change=change,
-        as_config=args.as_config,
-        show_dir=args.show_dir,
-        overwrite=args.overwrite,
-    )
+    with console_for(args):
+        scores, sections = evaluate(
+            cfg,
+            args.checkpoint,
+            change=change,
+            as_config=args.as_config,
+            show_dir=args.show_dir,
+            overwrite=args.overwrite,
+        )
+    if is_main_process():
+        print(*score_lines(scores), sep="\n")
     if sections:
         print(printable(f"Open {Path(work_dir_of(cfg), REPORT_FILE)}"))

@@ -1,14 +1,15 @@
 """``mmhand train``."""
 
 import argparse
+import os
 from typing import Any
 
-from mmhand.cli.common import add_command
-from mmhand.cli.run_options import add_run_options, parse_cfg_options, run_config
+from mmhand.cli.common import add_command, printable
+from mmhand.cli.run_options import add_run_options, console_for, parse_cfg_options, run_config
 
 
 def add_commands(commands: Any) -> None:
-    parser = add_command(commands, "train", _train, "train a model")
+    parser = add_command(commands, "train", _train, "train a model", runs_models=True)
     add_run_options(parser)
     parser.add_argument(
         "--resume",
@@ -27,7 +28,7 @@ def add_commands(commands: Any) -> None:
 
 
 def _train(args: argparse.Namespace) -> None:
-    from mmhand.apis import train
+    from mmhand.apis.training import run_checkpoints, train
     from mmhand.recipes.flags import scale_learning_rate, skip_validation, with_precision_flags
     from mmhand.recipes.pretrained import train_from_scratch
 
@@ -42,4 +43,8 @@ def _train(args: argparse.Namespace) -> None:
     if args.seed is not None:
         cfg.merge_from_dict({"randomness.seed": args.seed})
     resume = args.resume == "auto" or args.resume or False
-    train(cfg, resume=resume, overwrite=args.overwrite)
+    with console_for(args):
+        runner = train(cfg, resume=resume, overwrite=args.overwrite)
+    if runner.rank == 0:
+        saved = [f"The checkpoint is {path}" for path in run_checkpoints(cfg)[-1:]]
+        print(printable("\n".join([*saved, f"The log is in {os.path.relpath(runner.log_dir)}"])))

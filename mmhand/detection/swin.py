@@ -18,7 +18,7 @@ from mmhand.engine.precision import as_autocast_would
 
 
 def _window_layout(
-    shape: tuple[int, int], size: int, shift: int, device: torch.device
+    shape: tuple[int, int], inside: Tensor | None, size: int, shift: int, device: torch.device
 ) -> tuple[int, Tensor, Tensor | None]:
     """Where padding, rolling and cutting into windows would put things.
 
@@ -26,16 +26,17 @@ def _window_layout(
     the tokens that rolling brought together (windows, 1, size², size²).
     """
     down, across = (-(-side // size) for side in shape)
-    y, x = (
-        (torch.arange(side, device=device) - shift) % (count * size)
-        for side, count in zip(shape, (down, across))
-    )
+    filled = shape if inside is None else (inside[:, 0].sum(), inside[0].sum())
+    # Only the windows that the image reaches are rolled. The rest of a canvas stays where it is.
+    spans = [side + -side % size for side in filled]
+    y, x = (torch.arange(side, device=device) for side in shape)
+    y, x = (torch.where(at < span, (at - shift) % span, at) for at, span in zip((y, x), spans))
     places = (y // size * across * size + y % size)[:, None] * size + x // size * size**2 + x % size
     if not shift:
         return down * across, places.flatten(), None
     y, x = (
-        (torch.arange(count * size, device=device) >= count * size - shift).view(count, size)
-        for count in (down, across)
+        (torch.arange(count * size, device=device) >= span - shift).view(count, size)
+        for count, span in zip((down, across), spans)
     )
     wrapped = (2 * y[:, None, :, None] + x[:, None]).view(-1, 1, 1, size**2)
     return down * across, places.flatten(), wrapped != wrapped.transpose(2, 3)
@@ -52,13 +53,20 @@ def _without_cudnn(tensor: Tensor) -> contextlib.AbstractContextManager[Any]:
 class _MapShape(tuple[int, int]):
     """A stage's height and width, which carries its two window layouts from block to block."""
 
-    def __init__(self, shape: tuple[int, int]) -> None:
-        self.layout = functools.cache(functools.partial(_window_layout, tuple(shape)))  # type: ignore[arg-type]
+    def __new__(cls, shape: tuple[int, int], inside: Tensor | None) -> "_MapShape":
+        return super().__new__(cls, shape)
+
+    def __init__(self, shape: tuple[int, int], inside: Tensor | None) -> None:
+        self.inside = inside
+        self.layout = functools.cache(functools.partial(_window_layout, shape, inside))
 
 
 class FusedSwinStage(SwinBlockSequence):
-    def forward(self, x: Tensor, hw_shape: tuple[int, int]) -> Any:
-        return super().forward(x, _MapShape(hw_shape))
+    takes_canvas_mask = True
+
+    def forward(self, x: Tensor, hw_shape: tuple[int, int], inside: Tensor | None = None) -> Any:
+        """On a canvas, `inside` (height, width) marks the tokens that belong to the images."""
+        return super().forward(x, _MapShape(hw_shape, inside))
 
 
 class FusedWindowAttention(ShiftWindowMSA):
@@ -67,6 +75,8 @@ class FusedWindowAttention(ShiftWindowMSA):
         own, (batch, _, dim), area = self.w_msa, query.shape, self.window_size**2
         count, places, apart = hw_shape.layout(self.window_size, self.shift_size, query.device)
         query = as_autocast_would(query)
+        if hw_shape.inside is not None:
+            query = query * hw_shape.inside.view(-1, 1)
         windows = query.new_zeros(batch, count * area, dim).index_copy_(1, places, query)
         qkv = own.qkv(windows).view(-1, area, 3, own.num_heads, dim // own.num_heads)
         q, k, v = (each.transpose(1, 2) for each in qkv.unbind(2))

@@ -13,6 +13,7 @@ from pathlib import Path
 import numpy as np
 
 from mmhand import __version__
+from mmhand.cores import usable_cores
 from mmhand.errors import InputError
 from mmhand.files import PathLike, atomic_path, cache_folder
 from mmhand.media.poses import Poses
@@ -55,11 +56,6 @@ def find_model(model: PathLike | None = None) -> Path:
                 f"machine and save it as {path}, or name it with --model."
             ) from None
     return path
-
-
-def usable_cores() -> int:
-    has_affinity = hasattr(os, "sched_getaffinity")
-    return len(os.sched_getaffinity(0)) if has_affinity else os.cpu_count() or 1
 
 
 class PoseEstimator:

@@ -10,6 +10,7 @@ from mmdet.models.layers import DeformableDetrTransformerEncoderLayer
 from mmhand.acceleration.graphs import Graphs
 from mmhand.acceleration.replayable import Replayable
 from mmhand.detection import MGHAD
+from mmhand.acceleration.canvas import backbone_suits_canvas
 from mmhand.detection.detector_graphs import token_filler
 from mmhand.engine.precision import run_in_bf16
 from tests.acceleration.test_touched_models import TOUCHES
@@ -60,10 +61,13 @@ def test_training_is_the_eager_one_as_sizes_and_weights_change(device):
     assert len(graphed.bbox_head.graphs)
 
 
-def test_swin_with_a_recomputed_encoder_trains_as_the_plain_one(device):
-    graphed = build(OURS, SWIN, {"encoder.recompute": True, "backbone.with_cp": True}).to(device)
-    eager = build(OURS, SWIN, EAGER, {"fast_backbone": False}, weights_of=graphed).to(device)
-    for images in BATCHES[:3]:
+@pytest.mark.parametrize("with_cp", [False, True], ids=["on the canvas", "checkpointed"])
+def test_swin_with_a_recomputed_encoder_trains_as_the_plain_one(device, with_cp):
+    swin = OURS, SWIN, {"backbone.drop_path_rate": 0.3}
+    graphed = build(*swin, {"encoder.recompute": True, "backbone.with_cp": with_cp}).to(device)
+    assert backbone_suits_canvas(graphed.backbone) is not with_cp
+    eager = build(*swin, EAGER, {"fast_backbone": False}, weights_of=graphed).to(device)
+    for images in BATCHES:
         assert_same_training(graphed, eager, **images)
     assert len(graphed.graphs.canvas) and len(graphed.graphs.transformer)
 
