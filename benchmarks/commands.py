@@ -114,7 +114,7 @@ def _predict(config: str, setting: Setting) -> Work:
         answer_all([source], out, VideoOptions(overlay=True, overwrite=True), *models)
 
     if detects:
-        packed = model.packed(video.read([0])[0])
+        packed = model.loaded.packed_frame(video.read([0])[0])
         batch, calls = {key: [value] for key, value in packed.items()}, len(video)
         forward = lambda: model.model.test_step(batch)  # noqa: E731
     else:
@@ -122,11 +122,9 @@ def _predict(config: str, setting: Setting) -> Work:
         calls = len(video.timestamps_s[::2]) // 30  # the model takes 15 frames a second
         forward = lambda: model.model.frame_features(frames)  # noqa: E731
 
-    @torch.inference_mode()
     def bare(calls: int = calls) -> None:
-        with model.loaded.autocast():
-            for _ in range(calls):
-                forward()
+        for _ in range(calls):
+            model.loaded.run(forward)
 
     bare(1)
     return Work(whole if setting.side == "mmhand" else bare, f"{seconds} s of 640x480", 1, 0)

@@ -55,3 +55,8 @@ def write_csv(path: PathLike, header: Sequence[str], rows: Iterable[Sequence[Any
 def cache_folder() -> Path:
     """mmhand's own, for what can be fetched or computed again."""
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "mmhand"
+
+
+def feature_folder(kind: str) -> Path:
+    """For a frozen backbone's features, which may want a larger disk than the home folder's."""
+    return Path(os.environ.get("MMHAND_FEATURE_CACHE") or cache_folder()) / kind

@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 import zipfile
@@ -11,6 +12,7 @@ from mmhand.files import atomic_path
 from mmhand.synthetic.kitchen import render_kitchens
 from mmhand.synthetic.workshop import render_workshop
 
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # some tests import ONNX Runtime before mmhand can
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 

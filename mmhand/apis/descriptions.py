@@ -6,19 +6,18 @@ from collections.abc import Callable, Collection
 from importlib import import_module
 from typing import Any
 
-from mmengine import Config
+from mmengine import Config, DefaultScope
 from mmengine.registry import MODELS, TASK_UTILS, TRANSFORMS, Registry
 
+from mmhand.apis.trained import SCOPES
 from mmhand.engine.checkpoints import FORMAT_VERSION, describe_model
 from mmhand.errors import InputError
 from mmhand.files import PathLike
 from mmhand.recipes.data import with_classes, with_classes_of
 from mmhand.recipes.described import Description, differences, runnable, with_description
 from mmhand.recipes.pipelines import adapt_pipelines, adapted_pipeline
-from mmhand.recipes.pretrained import skip_initial_weights
+from mmhand.recipes.running import start_from
 from mmhand.recipes.walking import walk
-
-SCOPES = {"mmdet": "detector", "mmaction": "recogniser"}
 
 # These are named in `type`, but are in no registry: their owners look them up in a list.
 _NOT_BUILT = ("resnet3d", "resnet2d", "nms", "soft_nms", "AvgConsensus", "RoIAlign", "RoIPool")
@@ -79,6 +78,13 @@ def _check_types(description: Description, path: PathLike, trusted: Collection[s
             )
 
 
+def build_step(step: dict[str, Any], scope: str, path: PathLike) -> Any:
+    """One step of the pipeline that the file at `path` describes."""
+    _check_types({"scope": scope, "model": {}, "pipeline": [step]}, path, ())
+    with DefaultScope.overwrite_default_scope(scope):
+        return TRANSFORMS.build(step)
+
+
 def _is_whole(description: Any) -> bool:
     kinds = {"scope": str, "model": dict, "pipeline": list | tuple}
     has_all = isinstance(description, dict) and all(
@@ -93,6 +99,11 @@ def _own_description(checkpoint: dict[str, Any], path: PathLike) -> Description 
         found = description.get("format_version")
         raise InputError(f"{path}: its format is {found}, and this mmhand reads {FORMAT_VERSION}")
     return description if _is_whole(description) else None
+
+
+def _require_same_kind(own: Description | None, cfg: Config, path: PathLike) -> None:
+    if own and own["scope"] != cfg.get("default_scope"):
+        raise InputError(f"{path}: is a {SCOPES[own['scope']]}, and the config is not")
 
 
 def _for_our_input(description: Description) -> Description:
@@ -118,6 +129,7 @@ def description_for_predicting(
             )
         _check_types(own := _for_our_input(own), path, ())
         return own
+    _require_same_kind(own, cfg, path)
     asked = describe_model(with_classes(cfg, checkpoint["meta"]["dataset_meta"]))
     if not _is_whole(asked):
         raise InputError(
@@ -138,8 +150,7 @@ def config_for_testing(
     """`cfg` with the checkpoint's classes, model and test pipeline, and then the user's `change`."""
     cfg = trained = with_classes_of(cfg, checkpoint, path)
     if own := _own_description(checkpoint, path):
-        if own["scope"] != cfg.get("default_scope"):
-            raise InputError(f"{path}: is a {SCOPES[own['scope']]}, and the config is not")
+        _require_same_kind(own, cfg, path)
         trained = with_description(cfg, own)
         if not as_config:
             trusted = {name for _, name in _types(describe_model(cfg))}
@@ -150,6 +161,5 @@ def config_for_testing(
     cfg = with_classes_of(change(copy.deepcopy(cfg)) if change else cfg, checkpoint, path)
     adapt_pipelines(cfg)
     _say(path, "changed as asked", differences(cfg, trained) if own else [])
-    skip_initial_weights(cfg.model)
-    cfg.load_from, cfg.resume = str(path), False
+    start_from(cfg, path, resume=False)
     return cfg

@@ -7,12 +7,8 @@ from typing import Any
 
 import cv2
 import numpy as np
-import torch
-from mmdet.structures import DetDataSample
-from mmengine.dataset import pseudo_collate
 
 from mmhand.apis.inferencer import Inferencer, saved_in, unique_stems
-from mmhand.detection.shape_groups import step_by_shape
 from mmhand.errors import InputError
 from mmhand.files import PathLike, write_json
 from mmhand.media.images import list_images, read_image, write_image
@@ -28,27 +24,16 @@ class DetectionInferencer(Inferencer):
 
     scope = "mmdet"
 
-    def packed(self, frame: np.ndarray) -> dict[str, Any]:
-        """An RGB frame after the test pipeline, as one with no labels is in `mmhand test`."""
-        info: dict[str, Any] = {"img_path": None, "img_id": 0, "instances": []}
-        info.update(height=frame.shape[0], width=frame.shape[1])
-        return self.loaded.pipeline({**info, "img": cv2.cvtColor(frame, cv2.COLOR_RGB2BGR)})
-
-    @torch.inference_mode()
-    def detect(self, frames: Iterable[np.ndarray], batch_size: int = 1) -> Iterator[DetDataSample]:
-        """Stream the predictions for RGB frames."""
-        frames = iter(frames)
-        while batch := list(itertools.islice(frames, batch_size)):
-            packed = pseudo_collate(list(map(self.packed, batch)))
-            with self.loaded.autocast():
-                samples = step_by_shape(self.model.test_step, packed)
-            yield from samples
+    def detect(self, frames: Iterable[np.ndarray], batch_size: int | None = 1) -> Iterator[Any]:
+        """Stream the predictions for RGB frames. None chooses the batch's size."""
+        return self.loaded.detect(frames, batch_size)
 
     @staticmethod
-    def detections(sample: DetDataSample) -> np.ndarray:
+    def detections(sample: Any) -> np.ndarray:
         """(N, 6): corners, score and class id."""
         found = sample.pred_instances
-        return torch.column_stack([found.bboxes, found.scores, found.labels]).cpu().numpy()
+        corners = np.reshape(found.bboxes.tolist(), (-1, 4))
+        return np.column_stack([corners, found.scores.tolist(), found.labels.tolist()]).astype("f4")
 
     def regions(self, detections: np.ndarray, score_threshold: float) -> list[DetectedRegion]:
         names = [self.classes[int(label)] for label in detections[:, 5]]

@@ -1,25 +1,27 @@
 """What both inferencers share: mmdet's argument names, and the shape of their result."""
 
+import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
-
-from mmengine import Config
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from mmhand import apis
-from mmhand.apis.descriptions import SCOPES
-from mmhand.apis.loading import LoadedModel, load_model
-from mmhand.engine.precision import Precision
+from mmhand.apis.trained import SCOPES, TrainedModel, open_model
 from mmhand.errors import InputError
 from mmhand.files import PathLike
 from mmhand.outputs import Outputs
+
+if TYPE_CHECKING:
+    from mmengine import Config
+
+    from mmhand.engine.precision import Precision
 
 Item = TypeVar("Item")
 
 
 class Inferencer:
-    """Loads a checkpoint, which describes its own model.
+    """Loads a checkpoint or an exported ``.onnx`` file, which describes its own model.
 
     Args:
         model: a config, whose model and test pipeline then take the place of the checkpoint's.
@@ -31,21 +33,19 @@ class Inferencer:
 
     def __init__(
         self,
-        model: Config | PathLike | None = None,
-        weights: PathLike | LoadedModel | None = None,
+        model: "Config | PathLike | None" = None,
+        weights: PathLike | TrainedModel | None = None,
         device: str | None = None,
         *,
         show_progress: bool = True,
-        precision: Precision = "auto",
+        precision: "Precision" = "auto",
     ) -> None:
         if weights is None:
-            if model is None or isinstance(model, Config) or Path(model).suffix == ".py":
+            if not isinstance(model, str | Path) or Path(model).suffix == ".py":
                 raise InputError("give the checkpoint as `weights`")
-            weights = load_model(model, device=device, precision=precision)
-        elif not isinstance(weights, LoadedModel):
-            weights = load_model(
-                weights, *filter(None, [model]), device=device, precision=precision
-            )
+            model, weights = None, model
+        if not isinstance(weights, TrainedModel):
+            weights = open_model(weights, model, device, precision)
         if weights.scope != self.scope:
             raise InputError(
                 f"{weights.path}: is a {SCOPES[weights.scope]}, not a {SCOPES[self.scope]}"
@@ -89,19 +89,18 @@ def load_inferencers(
     checkpoints: Sequence[PathLike],
     configs: Sequence[PathLike],
     device: str | None,
-    precision: Precision,
+    precision: "Precision",
 ) -> tuple[Any, Any]:
     """The detector and the recogniser among `checkpoints`; None for a kind that is not there."""
-    given, models = list(map(apis.load_config, configs)), dict[str, LoadedModel]()
-    for path in checkpoints:
-        loaded = load_model(path, *given, device=device, precision=precision)
+    if configs and len(configs) != len(checkpoints):
+        raise InputError("give one --config for each --checkpoint, in the same order, or none")
+    models = dict[str, TrainedModel]()
+    for path, config in itertools.zip_longest(checkpoints, configs):
+        loaded = open_model(path, config, device, precision)
         if models.setdefault(loaded.scope, loaded) is not loaded:
             raise InputError(
                 f"{path}: is a second {SCOPES[loaded.scope]}; give one of each at most"
             )
-    for cfg in given:
-        if cfg.get("default_scope") not in models:
-            raise InputError(f"{cfg.filename}: is the config of none of the checkpoints")
     return (
         apis.DetectionInferencer(weights=models["mmdet"]) if "mmdet" in models else None,
         apis.RecognitionInferencer(weights=models["mmaction"]) if "mmaction" in models else None,

@@ -1,6 +1,5 @@
 """A model as ONNX, with its classes and preprocessing recorded in the file."""
 
-import functools
 import json
 import logging
 import warnings
@@ -13,11 +12,10 @@ import torch
 from torch import Tensor, nn
 
 from mmhand.apis.loading import LoadedModel, load_model
+from mmhand.apis.onnx_files import FEATURES, FORMAT_VERSION, METADATA_KEY, open_session
 from mmhand.errors import InputError
 from mmhand.files import PathLike
 from mmhand.outputs import Outputs
-
-FORMAT_VERSION = 1
 
 _log = logging.getLogger(__name__)
 _OPSET = 18
@@ -38,23 +36,17 @@ class _Export(NamedTuple):
 class _Detector(nn.Module):
     """(1, height, width, 3) uint8 RGB to each query's box (1, N, 4) and scores (1, N, classes)."""
 
-    def __init__(self, model: Any, size: tuple[int, int]) -> None:
-        from mmdet.structures import DetDataSample
-
+    def __init__(self, model: Any) -> None:
         super().__init__()
-        self.model, self.size = model, size
-        self.samples = [
-            DetDataSample(metainfo={"img_shape": size[::-1], "batch_input_shape": size[::-1]})
-        ]
+        self.model = model
 
     def forward(self, image: Tensor) -> tuple[Tensor, Tensor]:
         preprocessor = self.model.data_preprocessor
         wants_rgb = getattr(preprocessor, "swaps_channels", preprocessor._channel_conversion)
         image = image.float() if wants_rgb else image.float().flip(-1)
         inputs = (image.permute(0, 3, 1, 2) - preprocessor.mean) / preprocessor.std
-        logits, boxes = self.model._forward(inputs, self.samples)
-        centres, sides = (boxes[-1] * boxes.new_tensor(self.size * 2)).chunk(2, -1)
-        return torch.cat([centres - sides / 2, centres + sides / 2], -1), logits[-1].sigmoid()
+        scores, corners = self.model.traceable_candidates(inputs)
+        return corners, scores
 
 
 def _blotches(size: Sequence[int]) -> Tensor:
@@ -77,7 +69,6 @@ def _frame_size(loaded: LoadedModel) -> list[int]:
 
 
 def _detector(loaded: LoadedModel, size: Sequence[int] | None) -> _Export:
-    from mmhand.apis.detection_inferencer import DetectionInferencer
     from mmhand.detection import MGHAD, DenseRegionDetector
 
     if not isinstance(loaded.model, MGHAD | DenseRegionDetector):
@@ -85,7 +76,7 @@ def _detector(loaded: LoadedModel, size: Sequence[int] | None) -> _Export:
             f"{loaded.path}: only mmhand's detectors are exported; MMDeploy has mmdet's own models"
         )
     frame = _blotches(_frame_size(loaded))[0].numpy()
-    packed = DetectionInferencer(weights=loaded).packed(frame)
+    packed = loaded.packed_frame(frame)
     tested = tuple(packed["inputs"].shape[:0:-1])
     whole = np.multiply(frame.shape[1::-1], packed["data_samples"].get("scale_factor") or 1)
     only_resized = np.allclose(whole, tested, atol=1)
@@ -94,8 +85,11 @@ def _detector(loaded: LoadedModel, size: Sequence[int] | None) -> _Export:
         sizes = width, height, *tested
         _log.warning("%s: exported at %dx%d as asked, and not at %dx%d", loaded.path, *sizes)
 
+    # A graph for any size is checked at another than the one that it was traced at.
+    sizes_drawn = iter([(width, height), size or (height + height // 7, width)])
+
     def draw() -> dict[str, Tensor]:
-        return {"image": _blotches([width, height])}
+        return {"image": _blotches(next(sizes_drawn))}
 
     def difference(first: Sequence[np.ndarray], second: Sequence[np.ndarray]) -> float:
         """Tokens that all but tie may swap queries, so the few worst queries are set aside."""
@@ -108,33 +102,17 @@ def _detector(loaded: LoadedModel, size: Sequence[int] | None) -> _Export:
         "size": [width, height],
         "training_resize": _settings(loaded, "Resize"),
         "frame_size": _frame_size(loaded),
+        "max_detections": loaded.model.max_per_img,
     }
+    any_size = ({1: torch.export.Dim.DYNAMIC, 2: torch.export.Dim.DYNAMIC},)
     return _Export(
-        _Detector(loaded.model, (width, height)),
+        _Detector(loaded.model),
         draw,
         ["boxes", "scores"],
         preprocessing,
         difference,
+        None if size else any_size,
     )
-
-
-def _use_plain_attention(export: _Export, inputs: dict[str, Tensor]) -> None:
-    """ONNX has no deformable attention, but has the `grid_sample` that mmcv builds it from."""
-    from mmcv.ops.multi_scale_deform_attn import multi_scale_deformable_attn_pytorch
-
-    from mmhand.detection.attention import FusedDeformableAttention
-
-    def sample(sizes: list[list[int]], value: Tensor, *others: Tensor) -> Tensor:
-        return multi_scale_deformable_attn_pytorch(value, sizes, *others[2:])
-
-    model: Any = export.module.model
-    sizes = [
-        list(level.shape[2:])
-        for level in model.extract_feat(inputs["image"].permute(0, 3, 1, 2).float())
-    ]
-    for module in model.modules():
-        if isinstance(module, FusedDeformableAttention):
-            module.sample = functools.partial(sample, sizes)  # type: ignore[assignment]
 
 
 def _largest_difference(first: Sequence[np.ndarray], second: Sequence[np.ndarray]) -> float:
@@ -142,19 +120,21 @@ def _largest_difference(first: Sequence[np.ndarray], second: Sequence[np.ndarray
 
 
 class _Recognizer(nn.Module):
-    """One clip, padded to the model's length, to (1, classes) probabilities."""
+    """One clip, padded to the model's length, to (1, classes) probabilities, and its frames' features."""
 
     def __init__(self, model: Any) -> None:
         super().__init__()
         self.model = model
 
-    def forward(self, frames: Tensor, real: Tensor, motion_buffers: Tensor | None = None) -> Tensor:
+    def forward(
+        self, frames: Tensor, real: Tensor, motion_buffers: Tensor | None = None
+    ) -> tuple[Tensor, Tensor]:
         encode = (
             self.model.image_features if self.model.takes == "images" else self.model.frame_features
         )
-        return self.model.encode_clips(encode(frames)[None], real[None], motion_buffers)[
-            "logits"
-        ].softmax(1)
+        features = encode(frames)
+        logits = self.model.encode_clips(features[None], real[None], motion_buffers)["logits"]
+        return logits.softmax(1), features
 
 
 def _recognizer(loaded: LoadedModel) -> _Export:
@@ -196,40 +176,34 @@ def _recognizer(loaded: LoadedModel) -> _Export:
     return _Export(
         _Recognizer(loaded.model),
         draw,
-        ["scores"],
+        ["scores", FEATURES],
         preprocessing,
         _largest_difference,
     )
 
 
 class _Tracks(nn.Module):
-    """(frames, 2 hands, channels) to a timeline's (frames, timelines, classes) probabilities, or
-    a gesture's (1, classes).
-    """
+    """(frames, 2 hands, channels) to a timeline's `frame_answers`, or a gesture's (1, classes)."""
 
     def __init__(self, model: Any, labels_frames: bool) -> None:
         super().__init__()
         self.model, self.labels_frames = model, labels_frames
         model.skips_absent_hands = False
+        if labels_frames:  # ONNX cannot invert a matrix
+            inverse = model.familiarity.inverse_covariance()
+            model.familiarity.inverse_covariance = lambda: inverse
 
-    def forward(self, tracks: Tensor) -> Tensor:
-        batch = tracks.permute(1, 2, 0)[None]
+    def forward(self, tracks: Tensor) -> Tensor | tuple[Tensor, ...]:
         if not self.labels_frames:
-            return self.model.logits(batch).softmax(1)
+            return self.model.logits(tracks.permute(1, 2, 0)[None]).softmax(1)
         reach = self.model.backbone.reach  # past its ends, a recording stands still
-        padded = torch.cat(
-            [
-                batch[..., :1].expand(-1, -1, -1, reach),
-                batch,
-                batch[..., -1:].expand(-1, -1, -1, reach),
-            ],
-            3,
-        )
-        return self.model.scores(padded)[0, :, reach:-reach].transpose(0, 1)
+        before, after = (end.expand(reach, -1, -1) for end in (tracks[:1], tracks[-1:]))
+        answers = self.model.frame_answers(torch.cat([before, tracks, after]))
+        return tuple(each[reach:-reach] for each in answers)
 
 
 def _from_tracks(loaded: LoadedModel) -> _Export:
-    from mmhand.timeline.hand_tracks import CHANNELS, IN_VIEW
+    from mmhand.motion.hand_tracks import CHANNELS, IN_VIEW
 
     model, steps = loaded.model, loaded.pipeline.transforms
     length = next((step.frames for step in steps if hasattr(step, "frames")), None)
@@ -243,18 +217,18 @@ def _from_tracks(loaded: LoadedModel) -> _Export:
         return {"tracks": tracks}
 
     preprocessing = {
-        "tracks": "what `pipeline` makes; the motion is mmhand.timeline.hand_tracks.hand_tracks",
+        "tracks": "what `pipeline` makes; the motion is mmhand.motion.hand_tracks.hand_tracks",
         "size": None,
         "clip_length": length,
         "frame_rate": steps[0].frame_rate,
     }
     if loaded.labels_frames:
         preprocessing["timelines"] = ["left", "right"] if model.per_hand else ["either"]
-        preprocessing["change_costs"] = model.change_costs().round(4).tolist()
+        preprocessing |= {k: v for k, v in vars(model.labeller()).items() if k != "classes"}
     return _Export(
         _Tracks(model, loaded.labels_frames),
         draw,
-        ["scores"],
+        ["scores", *["strangeness"] * loaded.labels_frames],
         preprocessing,
         _largest_difference,
         None if length else ({0: torch.export.Dim.DYNAMIC},),
@@ -278,7 +252,7 @@ def export_onnx(
         raise InputError(f"exporting needs torch 2.9 or later, and this is {torch.__version__}")
     with Outputs(out.parent, inputs=[checkpoint, config], overwrite=overwrite) as outputs:
         outputs.check(out)
-        loaded = load_model(checkpoint, *filter(None, [config]), device="cpu", precision="fp32")
+        loaded = load_model(checkpoint, config, device="cpu", precision="fp32")
         if size and (loaded.scope != "mmdet" or min(size) < 1):
             raise InputError("--size is a detector's width and height, in pixels")
         if getattr(loaded.model, "takes", None) == "tracks":
@@ -292,20 +266,18 @@ def export_onnx(
 @torch.no_grad()
 def _write(loaded: LoadedModel, export: _Export, partial: Path) -> float:
     import onnx
-    import onnxruntime
 
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(0)
         traced, checked = export.draw(), export.draw()
     expected = export.module.eval()(*checked.values())
     expected = [each.numpy() for each in (expected if isinstance(expected, tuple) else [expected])]
-    if loaded.scope == "mmdet":
-        _use_plain_attention(export, traced)
 
     description = {
         "format_version": FORMAT_VERSION,
         "classes": loaded.classes,
         "opposites": loaded.labels.get("opposites", []),
+        "training_clips": {k: v for k, v in loaded.labels.items() if k == "clip_duration_s"},
         "preprocessing": {**export.preprocessing, "pipeline": loaded.steps},
     }
     with warnings.catch_warnings():
@@ -325,9 +297,11 @@ def _write(loaded: LoadedModel, export: _Export, partial: Path) -> float:
         for node in graph.graph.node:
             # The exporter notes each node's source line, with this machine's paths.
             del node.metadata_props[:]
-        onnx.helper.set_model_props(graph, {"mmhand": json.dumps(description)})
+        if FEATURES in export.outputs:  # it was one only to get its name
+            graph.graph.value_info.append(graph.graph.output.pop())
+        onnx.helper.set_model_props(graph, {METADATA_KEY: json.dumps(description)})
         onnx.save(graph, partial)
-        session = onnxruntime.InferenceSession(str(partial), providers=["CPUExecutionProvider"])
+        session = open_session(partial.read_bytes(), "cpu")
         actual = session.run(None, {name: tensor.numpy() for name, tensor in checked.items()})
         difference = export.difference(expected, actual)
         if not difference <= _TOLERANCE:

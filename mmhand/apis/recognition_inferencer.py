@@ -2,13 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
-import torch
-from mmaction.structures import ActionDataSample
 
 from mmhand.apis.inferencer import Inferencer, saved_in, unique_stems
+from mmhand.apis.sliding import Windows
 from mmhand.apis.video_inputs import VideoOptions, estimate_poses, open_source
 from mmhand.apis.whole_recordings import Timeline, WholeRecording
 from mmhand.errors import InputError
@@ -21,9 +20,6 @@ from mmhand.results.result_files import rounded
 from mmhand.results.segments import ACTION_SCORE, Segment, action_segments
 from mmhand.results.sources import Source, find_sources
 
-if TYPE_CHECKING:
-    from mmhand.apis.sliding import Windows
-
 Input = PathLike | np.ndarray
 
 
@@ -32,13 +28,11 @@ class RecognitionInferencer(Inferencer):
 
     scope = "mmaction"
 
-    def windows(self, video: Video | None, poses: Poses) -> "Windows | WholeRecording":
+    def windows(self, video: Video | None, poses: Poses) -> Windows | WholeRecording:
         if video is None and self.loaded.sees_video:
             raise InputError(f"{self.loaded.path}: needs the video, not only its poses")
         if self.loaded.labels_frames:
             return WholeRecording(self.loaded, video, poses)
-        from mmhand.apis.sliding import Windows  # which loads all of mmaction2
-
         return Windows(self.loaded, video, poses)
 
     def segments(self, timeline: Timeline, poses: Poses, score_threshold: float) -> list[Segment]:
@@ -47,15 +41,15 @@ class RecognitionInferencer(Inferencer):
             return list(action_segments(edges_s, scores, self.classes, poses, score_threshold))
         return [segment for segment in found if (segment.score or 0) >= score_threshold]
 
-    def _predict(self, video: Video | None, poses: Poses, threshold: float) -> ActionDataSample:
+    def _predict(self, video: Video | None, poses: Poses, threshold: float) -> Any:
         timeline = self.windows(video, poses).timeline()
-        total, sample = timeline.scores.sum(0), ActionDataSample()
-        segments = self.segments(timeline, poses, threshold)
+        total, segments = timeline.scores.sum(0), self.segments(timeline, poses, threshold)
+        label = int(total.argmax()) if total.any() else -1
+        sample = self.loaded.video_sample(total / max(total.sum(), 1e-9), label)
         sample.set_metainfo(
             {"segments": segments, "edges_s": timeline.edges_s, "scores": timeline.scores}
         )
-        sample.set_pred_score(torch.from_numpy(total / max(total.sum(), 1e-9)).float())
-        return sample.set_pred_label(int(total.argmax()) if total.any() else -1)
+        return sample
 
     def __call__(
         self,
@@ -69,12 +63,13 @@ class RecognitionInferencer(Inferencer):
         poses: PathLike | None = None,
         pose_model: PathLike | None = None,
         fps: float = FRAME_FOLDER_FPS,
+        mirrored: bool = False,
     ) -> dict[str, list[Any]]:
         """`inputs` is a video, a pose file, a folder, an array or a list of them.
 
         An array is (frames, height, width, 3) uint8 BGR. It and a folder of frames are filmed at
         `fps`. Poses come from `poses`, a pose file or a folder, or from beside the video, and are
-        otherwise estimated.
+        otherwise estimated. `mirrored` is for selfie video.
 
         Returns ``predictions``: for each video an ActionDataSample (or a dict) with the whole
         video's ``pred_score`` and ``pred_label`` (-1 if no hand was seen), its ``segments``, and
@@ -82,7 +77,9 @@ class RecognitionInferencer(Inferencer):
         """
         files = [Path(poses)] if poses and is_pose_file(Path(poses)) else []
         folders = [Path(poses)] if poses and not files else []
-        options = VideoOptions(pose_model=pose_model, pose_folders=folders, folder_fps=fps)
+        options = VideoOptions(
+            pose_model=pose_model, pose_folders=folders, folder_fps=fps, mirrored=mirrored
+        )
         given = list(inputs) if isinstance(inputs, list | tuple) else [inputs]
         items = [item for each in given for item in _items(each, out_dir, files, folders)]
         names = [item.path if isinstance(item, Source) else None for item in items]
@@ -91,7 +88,7 @@ class RecognitionInferencer(Inferencer):
             for item, name in zip(self._tracked(items), names):
                 sample = self._predict(*_opened(item, options, files), pred_score_thr)
                 sample.set_metainfo({"filename": name and str(name)})
-                plain = {"label": int(sample.pred_label), "scores": sample.pred_score.tolist()}
+                plain = {"label": int(sample.pred_label[0]), "scores": sample.pred_score.tolist()}
                 plain["segments"] = rounded(sample.segments)
                 plain["timeline"] = rounded({"edges_s": sample.edges_s, "scores": sample.scores})
                 predictions.append(sample if return_datasamples else plain)
@@ -120,7 +117,7 @@ def _opened(
         video, found = open_source(item, options)
     else:
         video = ArrayVideo(item[..., ::-1], options.folder_fps)
-        found = find_own_poses(video, pose_files)
+        found = options.as_filmed(find_own_poses(video, pose_files))
     if found.poses is None and video:
         return video, estimate_poses(video, options, video.path.name, found.stale)
     assert found.poses is not None

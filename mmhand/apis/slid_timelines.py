@@ -44,8 +44,17 @@ def score_slid(
     # The runner's hook has set the model's precision, but only for its own forward pass.
     model = bare_model(runner).eval()
     bf16 = uses_bf16(description["precision"], next(model.parameters()).device)
-    parts = model, "mmaction", dataset.pipeline, description["pipeline"], labels
-    inferencer = RecognitionInferencer(weights=LoadedModel(*parts, str(checkpoint), bf16, ""))
+    loaded = LoadedModel(
+        model=model,
+        scope="mmaction",
+        pipeline=dataset.pipeline,
+        steps=description["pipeline"],
+        labels=labels,
+        path=str(checkpoint),
+        bf16=bf16,
+        identity="",
+    )
+    inferencer = RecognitionInferencer(weights=loaded)
     metric.dataset_meta = dataset.metainfo
     for recording in recordings:
         clip, video = recording.whole, None

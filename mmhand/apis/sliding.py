@@ -1,31 +1,26 @@
 """Runs a recogniser's own test pipeline and model on each window of a video."""
 
+import itertools
 import math
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
-from mmengine.dataset import pseudo_collate
-from torch import Tensor
 
 from mmhand.annotations.records import Clip
-from mmhand.apis.loading import LoadedModel
+from mmhand.apis.trained import TrainedModel
 from mmhand.apis.whole_recordings import Timeline
 from mmhand.media.array_video import ArrayVideo
 from mmhand.media.poses import Poses
 from mmhand.media.video import FRAME_FOLDER_FPS, Size, Video
-from mmhand.recognition import HTTRecognizer, SampleClip
-from mmhand.recognition.datasets import clip_info
+from mmhand.pipelines.clip_steps import SampleClip, clip_info
 from mmhand.results.segments import hand_in_view
 
 # A model that shares its frames' features between windows can afford many.
 _HOPS_PER_WINDOW, _HOPS_PER_PLAIN_WINDOW = 8, 2
 # For a checkpoint that does not say how long its training clips were.
 _PLAIN_WINDOW_S = 2.0
-_WINDOWS_PER_BATCH, _BYTES_PER_BATCH = 16, 2**24
 
 
 class _ReadAhead(Video):
@@ -50,52 +45,13 @@ class _ReadAhead(Video):
         return (self._kept[size, index] for index in indices)
 
 
-@dataclass
-class _Frame:
-    pixels: Tensor
-    features: Tensor | None = None
-
-
-class _SharedFeatures:
-    """Gives the backbone a frame again only if the pipeline has made other pixels of it."""
-
-    def __init__(self, model: HTTRecognizer) -> None:
-        self._model = model
-        self._known: dict[int, _Frame] = {}
-        self._waiting: list[_Frame] = []
-
-    @property
-    def waiting_bytes(self) -> int:
-        return sum(frame.pixels.nbytes for frame in self._waiting)
-
-    def add(self, packed: dict[str, Any]) -> list[_Frame]:
-        indices, frames = packed["data_samples"].frame_inds.tolist(), []
-        for index, pixels in zip(indices, packed["inputs"], strict=True):
-            frame = self._known.get(index)
-            if frame is None or not np.array_equal(frame.pixels, pixels):
-                self._waiting.append(frame := _Frame(pixels.clone()))
-            frames.append(frame)
-        self._known = dict(zip(indices, frames))
-        return frames
-
-    def predict(self, samples: list[Any], windows: list[list[_Frame]]) -> list[Any]:
-        new = [torch.stack([frame.pixels for frame in self._waiting])] if self._waiting else []
-        if new:
-            data = self._model.data_preprocessor({"inputs": new}, False)
-            for frame, features in zip(self._waiting, self._model.frame_features(data["inputs"])):
-                frame.features = features
-        self._waiting = []
-        features = torch.stack([frame.features for window in windows for frame in window])  # type: ignore[misc]
-        return self._model.predict_from(features, self._model.data_preprocessor.cast_data(samples))
-
-
 class Windows:
     """The overlapping windows of one video. One that fits in a window is scored as `test` scores it.
 
     In a longer one the overlap takes the place of ``SampleClip``'s further phases.
     """
 
-    def __init__(self, loaded: LoadedModel, video: Video | None, poses: Poses) -> None:
+    def __init__(self, loaded: TrainedModel, video: Video | None, poses: Poses) -> None:
         self._loaded, self._video, self._poses = loaded, video, poses
         timed = video if loaded.sees_video and video else poses
         self._bounds_s = np.append(timed.timestamps_s, timed.duration_s)
@@ -110,14 +66,13 @@ class Windows:
         self._length, self._hop = length * stride, hop * stride
         last = max(math.ceil(len(timed) / stride) - length, 0) * stride
         self._firsts = [*range(0, last, self._hop), last]
-        self._shares_features = bool(sampler) and getattr(loaded.model, "takes", "") == "images"
         if video and sampler and len(self) > 1:
             self._video = _ReadAhead(video, stride)
 
     def __len__(self) -> int:
         return len(self._firsts)
 
-    def _packed(self, on_window: Callable[[], None]) -> Iterator[tuple[range, dict[str, Any]]]:
+    def _with_a_hand(self, on_window: Callable[[], None]) -> Iterator[tuple[range, dict[str, Any]]]:
         path = self._video.path if self._video else Path()
         for first in self._firsts:
             frames = range(first, min(first + self._length, len(self._bounds_s) - 1))
@@ -125,42 +80,16 @@ class Windows:
             if hand_in_view(self._poses.between(start_s, end_s)):
                 info = clip_info(Clip(path, start_s, end_s, None, path), self._loaded.labels)
                 info.update(video=self._video, poses=self._poses, one_phase=len(self) > 1)
-                yield frames, self._loaded.pipeline(info)
+                yield frames, info
             on_window()
 
-    def _scored(
-        self, windows: Iterable[tuple[range, dict[str, Any]]]
-    ) -> Iterator[tuple[range, np.ndarray]]:
-        model = self._loaded.model
-        shared = _SharedFeatures(model) if self._shares_features else None
-        spans: list[range] = []
-        batch: list[Any] = []
-
-        def flush() -> Iterator[tuple[range, np.ndarray]]:
-            with self._loaded.autocast():
-                if shared:
-                    samples = shared.predict(*map(list, zip(*batch)))
-                else:
-                    samples = model.test_step(pseudo_collate(batch))
-            yield from zip(spans, (sample.pred_score.float().cpu().numpy() for sample in samples))
-            spans.clear()
-            batch.clear()
-
-        for frames, packed in windows:
-            spans.append(frames)
-            batch.append((packed["data_samples"], shared.add(packed)) if shared else packed)
-            size = shared.waiting_bytes if shared else len(batch) * packed["inputs"].nbytes
-            if len(batch) == _WINDOWS_PER_BATCH or size >= _BYTES_PER_BATCH:
-                yield from flush()
-        if batch:
-            yield from flush()
-
-    @torch.inference_mode()
     def timeline(self, on_window: Callable[[], None] = lambda: None) -> Timeline:
         edges_s = np.append(self._bounds_s[: -1 : self._hop], self._bounds_s[-1])
         votes = np.zeros((len(edges_s) - 1, len(self._loaded.classes)))
         weights = np.zeros(len(votes))
-        for frames, probabilities in self._scored(self._packed(on_window)):
+        windows, again = itertools.tee(self._with_a_hand(on_window))
+        scores = self._loaded.score_windows(info for _, info in windows)
+        for probabilities, (frames, _) in zip(scores, again):
             steps = np.arange(frames[0] // self._hop, frames[-1] // self._hop + 1)
             # A window says most about its middle.
             weight = np.hanning(len(steps) + 2)[1:-1]
@@ -169,7 +98,7 @@ class Windows:
         return Timeline(edges_s, votes / np.maximum(weights, 1e-9)[:, None])
 
 
-def packed_example(loaded: LoadedModel, size: Size) -> dict[str, Any]:
+def packed_example(loaded: TrainedModel, size: Size) -> dict[str, Any]:
     """What the test pipeline makes of two blank frames of that size, with no hand in them."""
     video = ArrayVideo(np.zeros((2, *size[::-1], 3), np.uint8), FRAME_FOLDER_FPS)
     joints = (np.full((2, 2, 21, dims), np.nan) for dims in (3, 2))

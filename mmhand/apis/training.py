@@ -23,9 +23,9 @@ from mmhand.outputs import Outputs
 from mmhand.recipes.data import holds_nothing_out, with_classes_of, with_data, with_data_root
 from mmhand.recipes.flags import skip_validation
 from mmhand.recipes.pipelines import adapt_to_images
-from mmhand.recipes.pretrained import fetch_initial_weights, skip_initial_weights
+from mmhand.recipes.pretrained import fetch_initial_weights
 from mmhand.recipes.run_identity import data_files, run_digest
-from mmhand.recipes.running import work_dir_of
+from mmhand.recipes.running import start_from, work_dir_of
 from mmhand.recipes.walking import LOADERS
 
 _log = logging.getLogger(__name__)
@@ -58,8 +58,7 @@ def _resuming(cfg: Config, path: Path, checkpoint: dict[str, Any], saved: list[P
     if saved and not saved[-1].parent.samefile(path.parent):
         raise another_run(saved[-1])
     cfg = with_classes_of(cfg, checkpoint, path)
-    skip_initial_weights(cfg.model)
-    cfg.load_from, cfg.resume = str(path), True
+    start_from(cfg, path, resume=True)
     return cfg
 
 

@@ -44,7 +44,7 @@ class VideoOptions:
     cycle_start: str | None = None
     cvat: bool = False
     jobs: int | None = None
-    batch_size: int = 1
+    batch_size: int | None = None
     overwrite: bool = False
     progress: Progress = _no_progress
 
@@ -63,6 +63,11 @@ class VideoOptions:
         """Those that can change estimated poses."""
         return repr((self.fps, self.folder_fps, self.pose_model, self.mirrored))
 
+    def as_filmed(self, found: FoundPoses) -> FoundPoses:
+        if found.poses and self.mirrored:
+            return found._replace(poses=found.poses.with_mirrored(True))
+        return found
+
 
 def open_source(source: Source, options: VideoOptions) -> tuple[Video | None, FoundPoses]:
     """A video's poses are those of its name, or else any with its fingerprint in a pose folder."""
@@ -72,9 +77,7 @@ def open_source(source: Source, options: VideoOptions) -> tuple[Video | None, Fo
         video = open_video(source.video, folder_fps=options.folder_fps)
         renamed = options.known_poses.get(video.fingerprint)
         found = find_own_poses(video, [*source.poses, *filter(None, [renamed])])
-    if found.poses and options.mirrored:
-        found = found._replace(poses=found.poses.with_mirrored(True))
-    return video, found
+    return video, options.as_filmed(found)
 
 
 def estimate_poses(video: Video, options: VideoOptions, name: str, stale: Sequence[str]) -> Poses:

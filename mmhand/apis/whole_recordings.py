@@ -6,11 +6,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-import torch
-from mmengine.dataset import pseudo_collate
 
 from mmhand.annotations.records import Clip
-from mmhand.apis.loading import LoadedModel
+from mmhand.apis.trained import TrainedModel
 from mmhand.media.poses import Poses
 from mmhand.media.video import Video
 from mmhand.results.segments import Segment
@@ -28,21 +26,16 @@ class Timeline(NamedTuple):
 class WholeRecording:
     """Takes the place of `Windows`, as one window that holds it all."""
 
-    def __init__(self, loaded: LoadedModel, video: Video | None, poses: Poses) -> None:
+    def __init__(self, loaded: TrainedModel, video: Video | None, poses: Poses) -> None:
         self._loaded, path = loaded, video.path if video else Path()
         self._info = {"clip": Clip(path, 0, math.inf, None, path), "video": video, "poses": poses}
 
     def __len__(self) -> int:
         return 1
 
-    @torch.inference_mode()
     def timeline(self, on_window: Callable[[], None] = lambda: None) -> Timeline:
         """The scores are the mean of both hands', where each has its own labels and is in view."""
-        packed = self._loaded.pipeline(dict(self._info))
-        with self._loaded.autocast():
-            (sample,) = self._loaded.model.test_step(pseudo_collate([packed]))
+        edges_s, scores, segments = self._loaded.label_frames(self._info)
         on_window()
-        total = sample.scores.sum(1)
-        return Timeline(
-            sample.edges_s, total / total.sum(1, keepdims=True).clip(1e-9), sample.segments
-        )
+        total = scores.sum(1)
+        return Timeline(edges_s, total / total.sum(1, keepdims=True).clip(1e-9), segments)

@@ -11,7 +11,12 @@ from typing import Any
 
 
 def add_command(
-    commands: Any, name: str, run: Callable[[argparse.Namespace], int | None], summary: str, *, runs_models: bool = False
+    commands: Any,
+    name: str,
+    run: Callable[[argparse.Namespace], int | None],
+    summary: str,
+    *,
+    runs_models: bool = False,
 ) -> argparse.ArgumentParser:
     parser = commands.add_parser(name, help=summary, description=summary[0].upper() + summary[1:])
     parser.set_defaults(run=run, runs_models=runs_models)
@@ -86,4 +91,6 @@ def progress_bar(description: str, total: int | None) -> Iterator[Callable[..., 
     # Printing through the bar's console is right only where both streams are the one terminal.
     with progress.Progress(*columns, console=console, redirect_stdout=sys.stdout.isatty()) as bar:
         task = bar.add_task(printable(description), total=total)
-        yield lambda steps=1, description=None: bar.update(task, advance=steps, description=description)
+        yield lambda steps=1, description=None: bar.update(
+            task, advance=steps, description=description
+        )

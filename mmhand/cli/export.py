@@ -8,7 +8,9 @@ from mmhand.cli.common import add_command, printable
 
 
 def add_commands(commands: Any) -> None:
-    parser = add_command(commands, "export", _export, "write a model as ONNX, and check it", runs_models=True)
+    parser = add_command(
+        commands, "export", _export, "write a model as ONNX, and check it", runs_models=True
+    )
     parser.add_argument("checkpoint")
     parser.add_argument("--out", type=Path, required=True, metavar="FILE.onnx")
     parser.add_argument("--config", help="take the model and the test pipeline from this config")

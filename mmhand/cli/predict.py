@@ -8,10 +8,15 @@ from mmhand.cli.video_options import add_video_options, answer_inputs
 
 
 def add_commands(commands: Any) -> None:
-    parser = add_command(commands, "predict", _predict, "run trained models on images or videos", runs_models=True)
+    parser = add_command(
+        commands, "predict", _predict, "run trained models on images or videos", runs_models=True
+    )
     add_video_options(parser)
     parser.add_argument(
-        "--checkpoint", action="append", required=True, help="a detector's, a recogniser's, or both"
+        "--checkpoint",
+        action="append",
+        required=True,
+        help="a detector's, a recogniser's, or both; or their exported .onnx files",
     )
     parser.add_argument(
         "--config",
@@ -24,7 +29,9 @@ def add_commands(commands: Any) -> None:
     parser.add_argument("--cvat", action="store_true", help="write the regions for CVAT too")
     parser.add_argument("--device", help="default: cuda if there is one")
     parser.add_argument("--precision", choices=["auto", "bf16", "fp32"], default="auto")
-    parser.add_argument("--batch-size", type=lambda text: max(int(text), 1), default=1)
+    parser.add_argument(
+        "--batch-size", type=lambda text: max(int(text), 1), help="default: by the frames' size"
+    )
 
 
 def _predict(args: argparse.Namespace) -> int:

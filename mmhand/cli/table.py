@@ -13,7 +13,11 @@ from mmhand.errors import InputError
 
 def add_commands(commands: Any) -> None:
     parser = add_command(
-        commands, "table", _table, "run a table of one of the papers, or list them", runs_models=True
+        commands,
+        "table",
+        _table,
+        "run a table of one of the papers, or list them",
+        runs_models=True,
     )
     parser.add_argument("name", nargs="?", help="such as fha-5 or egobi-3")
     parser.add_argument("--data", type=Path, help="a prepared folder")

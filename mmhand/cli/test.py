@@ -9,7 +9,9 @@ from mmhand.cli.run_options import add_run_options, console_for, parse_cfg_optio
 
 
 def add_commands(commands: Any) -> None:
-    parser = add_command(commands, "test", _test, "score a checkpoint, and write metrics.json", runs_models=True)
+    parser = add_command(
+        commands, "test", _test, "score a checkpoint, and write metrics.json", runs_models=True
+    )
     add_run_options(parser)
     parser.add_argument("checkpoint")
     parser.add_argument(

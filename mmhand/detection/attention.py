@@ -1,12 +1,15 @@
 """DINO's two kinds of attention on fused kernels, with the stock parameters and names."""
 
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import torch
 import torch.nn.functional as F
 from mmcv.cnn.bricks.transformer import MultiheadAttention
 from mmcv.ops import MultiScaleDeformableAttention
-from torch import Tensor
+from mmcv.ops.multi_scale_deform_attn import multi_scale_deformable_attn_pytorch
+from torch import Tensor, nn
 
 from mmhand.engine.precision import CPU_HAS_AMX, as_autocast_would
 from mmhand.ops import deformable_attention
@@ -18,7 +21,6 @@ _LOGITS_AT_ONCE = 2**23
 class FusedDeformableAttention(MultiScaleDeformableAttention):
     """Batch first. Sampling positions stay in fp32 whatever the precision of the values."""
 
-    # Export puts plain torch operations in its place.
     sample = staticmethod(deformable_attention)
 
     def forward(
@@ -59,6 +61,23 @@ class FusedDeformableAttention(MultiScaleDeformableAttention):
         value = value.unflatten(-1, (self.num_heads, -1))
         sampled = self.sample(value, spatial_shapes, level_start_index, locations, weights)
         return query + self.dropout(self.output_proj(sampled))
+
+
+@contextmanager
+def plain_sampling(model: nn.Module, maps: Sequence[Sequence[int]]) -> Iterator[None]:
+    """ONNX has no deformable attention, but has the `grid_sample` that mmcv builds it from."""
+
+    def sample(value: Tensor, shapes: Tensor, starts: Tensor, *points: Tensor) -> Tensor:
+        return multi_scale_deformable_attn_pytorch(value, maps, *points)
+
+    layers: list[Any] = [m for m in model.modules() if isinstance(m, FusedDeformableAttention)]
+    for layer in layers:
+        layer.sample = sample
+    try:
+        yield
+    finally:
+        for layer in layers:
+            del layer.sample
 
 
 def attend(q: Tensor, k: Tensor, v: Tensor, may_look: Tensor | None, dropout: float) -> Tensor:

@@ -52,7 +52,8 @@ class DenseRegionDetector(BaseDetector):
         ]
         return self.bbox_head.loss(self._training_features(batch_inputs, batch_data_samples), truth)
 
-    def _candidates(self, images: Tensor) -> tuple[Tensor, Tensor]:
+    def traceable_candidates(self, images: Tensor) -> tuple[Tensor, Tensor]:
+        """Scores (batch, candidates, classes), and corners in pixels."""
         scores, boxes = self.bbox_head(self.extract_feat(images)[0])
         return scores, boxes * self.backbone.stride
 
@@ -60,7 +61,7 @@ class DenseRegionDetector(BaseDetector):
         self, batch_inputs: Tensor, batch_data_samples: SampleList | None = None
     ) -> tuple[Tensor, Tensor]:
         """As a DETR of one layer: logits, and centres and sides in shares of the input."""
-        scores, boxes = self._candidates(batch_inputs)
+        scores, boxes = self.traceable_candidates(batch_inputs)
         boxes = bbox_xyxy_to_cxcywh(boxes / boxes.new_tensor(batch_inputs.shape[:1:-1]).repeat(2))
         return scores.logit(1e-7)[None], boxes[None]
 
@@ -73,7 +74,9 @@ class DenseRegionDetector(BaseDetector):
         self, batch_inputs: Tensor, batch_data_samples: SampleList, rescale: bool = True
     ) -> SampleList:
         found = []
-        for scores, boxes, sample in zip(*self._candidates(batch_inputs), batch_data_samples):
+        for scores, boxes, sample in zip(
+            *self.traceable_candidates(batch_inputs), batch_data_samples
+        ):
             best, places = scores.flatten().topk(min(self.max_per_img, scores.numel()))
             limits = boxes.new_tensor(sample.img_shape[1::-1]).repeat(2)
             boxes = boxes[places // scores.shape[1]].clamp(min=0).minimum(limits)

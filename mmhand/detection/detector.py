@@ -10,16 +10,18 @@ from mmdet.models.detectors import DINO
 from mmdet.models.layers import CdnQueryGenerator
 from mmdet.registry import MODELS as HOST_MODELS
 from mmdet.structures import OptSampleList, SampleList
+from mmdet.structures.bbox import bbox_cxcywh_to_xyxy
 from torch import Tensor, nn
 
 from mmhand.acceleration.convolutions import fold_batch_norms, use_channels_last
 from mmhand.acceleration.graphs import Graphs
 from mmhand.acceleration.notices import say_off
+from mmhand.detection.attention import plain_sampling
 from mmhand.detection.detector_graphs import DetectorGraphs
 from mmhand.detection.head import MGHADHead
 from mmhand.detection.shape_groups import step_by_shape
 from mmhand.detection.swin import fuse_window_attention
-from mmhand.detection.tokens import TokenGrid, TokenPositions, as_tokens, level_sizes
+from mmhand.detection.tokens import TokenGrid, TokenPositions, as_tensor, as_tokens, level_sizes
 from mmhand.errors import InputError
 from mmhand.registry import MODELS
 
@@ -190,6 +192,23 @@ class MGHAD(DINO):
         inputs = img_feats, batch_data_samples
         replayed = self.graphs and self.graphs.forward_transformer(self, *inputs)
         return replayed or super().forward_transformer(*inputs)
+
+    @property
+    def max_per_img(self) -> int:
+        return self.bbox_head.test_cfg.get("max_per_img", self.num_queries)
+
+    def traceable_candidates(self, images: Tensor) -> tuple[Tensor, Tensor]:
+        """For export: scores (1, queries, classes) and corners in pixels, for one image of any size."""
+        levels = self.extract_feat(images)
+        maps = [level.shape[2:] for level in levels]
+        sizes = torch.stack([as_tensor(sides) for sides in maps]).expand(2, -1, -1)
+        with plain_sampling(self, maps):
+            for_encoder, for_decoder = self.place_tokens(as_tokens(levels), sizes, is_padded=False)
+            queries, _ = self.select_queries(**self.forward_encoder(**for_encoder), denoising=())
+            decoded = self.forward_decoder(**for_decoder, **queries)
+        logits, boxes = self.bbox_head(decoded["hidden_states"], decoded["references"])
+        corners = bbox_cxcywh_to_xyxy(boxes[-1]) * as_tensor(images.shape[:1:-1]).repeat(2)
+        return logits[-1].sigmoid(), corners
 
     def test_step(self, data: dict[str, Any]) -> SampleList:
         return step_by_shape(super().test_step, data)

@@ -12,7 +12,7 @@ from safetensors import SafetensorError
 from safetensors.torch import load, save
 from torch import Tensor
 
-from mmhand.files import atomic_path, cache_folder
+from mmhand.files import atomic_path, feature_folder
 
 _SUFFIX = ".safetensors"
 
@@ -34,7 +34,7 @@ class FeatureStore:
     """
 
     def __init__(self, max_bytes: int) -> None:
-        self.folder, self._max_bytes = cache_folder() / "features", max_bytes
+        self.folder, self._max_bytes = feature_folder("features"), max_bytes
         found = []
         for path in self.folder.glob(f"*{_SUFFIX}"):
             with suppress(OSError):  # another run may be clearing it away

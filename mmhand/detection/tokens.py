@@ -21,6 +21,11 @@ def as_tokens(levels: Sequence[Tensor], filler: int = 0) -> Tensor:
     return torch.cat([*flat, flat[0].new_zeros(len(flat[0]), filler, flat[0].shape[2])], 1)
 
 
+def as_tensor(sides: Sequence[int]) -> Tensor:
+    """Unlike ``torch.tensor``, this leaves a traced size open."""
+    return torch.stack([torch.scalar_tensor(side, dtype=torch.long) for side in sides])
+
+
 def level_sizes(levels: Sequence[Tensor], samples: Any) -> Tensor:
     """(1 + batch, levels, 2): each map's height and width, then those that each image covers."""
     padded = samples[0].batch_input_shape

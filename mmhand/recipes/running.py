@@ -6,6 +6,8 @@ from pathlib import Path
 import torch
 from mmengine import Config
 
+from mmhand.files import PathLike
+from mmhand.recipes.pretrained import skip_initial_weights
 from mmhand.recipes.walking import walk
 
 # MMEngine lets None turn off these alone.
@@ -21,6 +23,12 @@ _MMENGINE_HOOKS = (
 
 def work_dir_of(cfg: Config) -> Path:
     return Path(cfg.get("work_dir") or Path("work_dirs", Path(cfg.filename or "run").stem))
+
+
+def start_from(cfg: Config, checkpoint: PathLike, *, resume: bool) -> None:
+    """In place: every weight comes from the checkpoint, so nothing is downloaded."""
+    skip_initial_weights(cfg.model)
+    cfg.load_from, cfg.resume = str(checkpoint), resume
 
 
 def _run_on_cpu(cfg: Config) -> None:

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +19,7 @@ from mmhand.annotations.records import Clip, ClipSet, PoseSource, extended
 from mmhand.engine.logging import report_problems
 from mmhand.errors import InputError
 from mmhand.labels.opposites import opposite_ids
+from mmhand.pipelines.clip_steps import clip_info
 from mmhand.recipes.walking import walk
 from mmhand.registry import DATASETS
 
@@ -26,23 +27,6 @@ from mmhand.registry import DATASETS
 def pipeline_needs(pipeline: Any) -> set[str]:
     """Which of "video" and "poses" the steps of a built pipeline say that they read."""
     return {need for step in pipeline.transforms for need in getattr(step, "needs", ())}
-
-
-def clip_info(
-    clip: Clip, metainfo: Mapping[str, Any], label: int = -1, opposite: int = -1
-) -> dict[str, Any]:
-    """What a pipeline starts from. -1 stands for a label that is not known."""
-    objects, types = metainfo.get("objects", ()), metainfo.get("hand_types", ())
-    in_use = [-1 if clip.objects is None else name in clip.objects for name in objects]
-    return {
-        "clip": clip,
-        "clip_name": f"{clip.video} {clip.start_s:g}-{clip.end_s:g} s",
-        "modality": "RGB",
-        "label": label,
-        "opposite_label": opposite,
-        "objects": np.array(in_use, np.float32),
-        "hand_types": [(*s[:2], types.index(s.name)) for s in clip.hand_types if s.name in types],
-    }
 
 
 def _few_of_each(clips: Sequence[Clip], count: int, seed: int) -> list[Clip]:

@@ -7,8 +7,8 @@ from mmhand.timeline.network import TrackNetwork
 from mmhand.timeline.timeline_dataset import TimelineDataset
 from mmhand.timeline.timeline_metric import TimelineMetric
 from mmhand.timeline.timeline_model import TimelineModel
-from mmhand.timeline.track_loading import LoadTracks, PackTracks, RandomStretch, ResampleClip
 from mmhand.timeline.track_preprocessor import TrackPreprocessor
+from mmhand.timeline.transforms import LoadTracks, PackTracks, RandomStretch, ResampleClip
 
 __all__ = [
     "GestureModel",

@@ -2,10 +2,8 @@
 
 import functools
 import hashlib
-import os
 from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
 from typing import Any, Literal
 
 import cv2
@@ -14,23 +12,19 @@ import torch
 
 from mmhand.engine.precision import has_fast_bf16
 from mmhand.errors import InputError
-from mmhand.files import atomic_path
+from mmhand.files import atomic_path, feature_folder
 from mmhand.media.poses import Poses
 from mmhand.media.video import Video, fitted_size, open_video
+from mmhand.motion.hand_tracks import in_view
+from mmhand.pipelines.step import Results, poses_of
+from mmhand.pipelines.track_steps import LoadTracks, Tracks
 from mmhand.registry import TRANSFORMS
-from mmhand.timeline.hand_tracks import in_view
-from mmhand.timeline.track_loading import LoadTracks, Results, Tracks, poses_of
 
 # A crop is this many times the hand's usual extent, so that it takes in what the hand holds.
 _CROP_EXTENTS = 2.0
 _DECODED_SIDE = 960
 _PATCH = 14
 _PICTURES_PER_BATCH = 16
-
-
-def cache_folder() -> Path:
-    usual = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "mmhand", "appearance")
-    return Path(os.environ.get("MMHAND_FEATURE_CACHE") or usual)
 
 
 @functools.cache
@@ -85,7 +79,7 @@ def _crop(frame: np.ndarray, square: np.ndarray, side: int) -> np.ndarray:
 class LoadAppearance(LoadTracks):
     """`LoadTracks`, with the features of that hand's crop and of the frame after each track.
 
-    They are kept in `cache_folder`, under a digest of all that they come from.
+    They are kept in `feature_folder`, under a digest of all that they come from.
 
     Args:
         encoder: one of timm's vision transformers. Its weights are not in the checkpoint.
@@ -143,7 +137,7 @@ class LoadAppearance(LoadTracks):
             return self._computed(video, indices, squares)
         settings = video.fingerprint, self.encoder, self.pretrained, self.crop_side, self.frame_side
         digest = hashlib.sha256(ascii(settings).encode() + indices.tobytes() + squares.tobytes())
-        path = cache_folder() / f"{digest.hexdigest()[:32]}.npy"
+        path = feature_folder("appearance") / f"{digest.hexdigest()[:32]}.npy"
         with suppress(OSError, ValueError, EOFError):
             return np.load(path, allow_pickle=False)
         features = self._computed(video, indices, squares)

@@ -59,12 +59,14 @@ class Familiarity(nn.Module):
         expected = members.sum(0)[:, None, None] * self.vigour_moments
         self.vigour_moments += (sums - expected) / self.frames.clamp(min=1)[:, None, None]
 
-    def forward(self, features: Tensor) -> Tensor:
-        """(streams, frames, classes) strangeness. Above 1 is unlike training."""
-        posture, vigour = self._described(features)
+    def inverse_covariance(self) -> Tensor:
         covariance = self.posture_products - torch.outer(self.posture_mean, self.posture_mean)
         slack = covariance.diagonal().mean() * _POSTURE_SLACK + 1e-6
-        inverse = torch.linalg.inv(covariance + slack * torch.eye(len(covariance)).to(covariance))
+        return torch.linalg.inv(covariance + slack * torch.eye(len(covariance)).to(covariance))
+
+    def forward(self, features: Tensor) -> Tensor:
+        """(streams, frames, classes) strangeness. Above 1 is unlike training."""
+        (posture, vigour), inverse = self._described(features), self.inverse_covariance()
         offset = posture - self.posture_mean
         of_posture = ((offset @ inverse) * offset).mean(2, keepdim=True) / _POSTURE_LIMIT
         mean, square = self.vigour_moments.unbind(1)

@@ -6,8 +6,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from mmhand.motion.hand_tracks import AWAY, PLACE
 from mmhand.registry import MODELS
-from mmhand.timeline.hand_tracks import AWAY, PLACE
 from mmhand.timeline.two_hands import TwoHandModel, linear
 
 

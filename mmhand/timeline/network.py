@@ -6,8 +6,8 @@ import torch
 from mmengine.model import BaseModule
 from torch import Tensor, nn
 
+from mmhand.motion.hand_tracks import CHANNELS
 from mmhand.registry import MODELS
-from mmhand.timeline.hand_tracks import CHANNELS
 from mmhand.timeline.track_features import TrackFeatures
 
 

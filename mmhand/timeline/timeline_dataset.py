@@ -21,9 +21,9 @@ from mmhand.annotations.recordings import (
 )
 from mmhand.engine.logging import report_problems
 from mmhand.errors import InputError
+from mmhand.motion.hand_tracks import BRIDGED_GAP_S, seen_in_timelines
+from mmhand.pipelines.track_steps import FULL_FRAME_RATE
 from mmhand.registry import DATASETS
-from mmhand.timeline.hand_tracks import BRIDGED_GAP_S, seen_in_timelines
-from mmhand.timeline.track_loading import FULL_FRAME_RATE
 
 # The network reads the lowest of these rates that gives a short step this many frames.
 _FRAME_RATES, _FRAMES_PER_SHORT_STEP = (10.0, 15.0, FULL_FRAME_RATE), 6

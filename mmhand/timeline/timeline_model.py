@@ -1,27 +1,22 @@
 """A model that labels every frame of an untrimmed recording."""
 
-import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any, Literal
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from mmhand.annotations.recordings import IGNORED, runs
-from mmhand.media.poses import HANDS, Poses
+from mmhand.annotations.recordings import IGNORED
+from mmhand.motion.hand_tracks import IN_VIEW
+from mmhand.pipelines.track_steps import FULL_FRAME_RATE, Tracks
 from mmhand.registry import MODELS
-from mmhand.results.acting_hand import ActingHand
-from mmhand.results.segments import Segment
-from mmhand.timeline.decoding import change_costs, cheapest_labels
+from mmhand.results.decoding import change_costs
+from mmhand.results.frame_labels import FrameLabeller
 from mmhand.timeline.familiarity import Familiarity
-from mmhand.timeline.hand_tracks import BRIDGED_GAP_S, IN_VIEW, seen_in_timelines
-from mmhand.timeline.track_loading import FULL_FRAME_RATE, Tracks
 from mmhand.timeline.track_preprocessor import along_time
 from mmhand.timeline.two_hands import TwoHandModel, linear
 
-_log = logging.getLogger(__name__)
-_FRAMES_PER_CHUNK = 2048
 # MS-TCN's limit on the change of a log-probability that the smoothing loss counts.
 _SMOOTHING_LIMIT = 4.0
 # Of each training batch, this many samples go into the moments of `Familiarity`.
@@ -125,81 +120,37 @@ class TimelineModel(TwoHandModel):
     def _strangeness(self, tracks: Tensor) -> Tensor:
         """As `scores`, for a batch of one. It is 0 for a hand that is out of view."""
         in_view = tracks[0, :, IN_VIEW, :, None] > 0.5
-        per_hand, kept = (
-            tracks.new_zeros(2, tracks.shape[3], len(self.classes)),
-            in_view.any(1)[:, 0],
-        )
         with torch.autocast(tracks.device.type, enabled=False):
-            if kept.any():
-                hands = (each[kept] for each in self.each_hand(tracks))
-                per_hand[kept] = self.familiarity(self.backbone.features(*hands))
+            per_hand = self.familiarity(self.backbone.features(*self.each_hand(tracks)))
         return self._streams((per_hand * in_view)[None], tracks)
 
-    def _frame_answers(self, tracks: Tracks) -> np.ndarray:
-        """(2, frames, timelines, classes): the scores and the strangeness."""
-        reach, parts = self.backbone.reach, []
-        for first in range(0, len(tracks), _FRAMES_PER_CHUNK):
-            count = min(_FRAMES_PER_CHUNK, len(tracks) - first)
-            rows = torch.from_numpy(tracks.at(np.arange(first - reach, first + count + reach)))
-            chunk = along_time(rows[None].to(self.changes.device))
-            both = torch.cat([self.scores(chunk), self._strangeness(chunk)])
-            parts.append(both[:, :, reach:-reach].transpose(1, 2).cpu().numpy())
-        return np.concatenate(parts, 1)
+    def frame_answers(self, tracks: Tensor) -> tuple[Tensor, Tensor]:
+        """(frames, 2, channels) to the scores and the strangeness, each (frames, timelines, classes)."""
+        batch = along_time(tracks[None])
+        return self.scores(batch)[0].transpose(0, 1), self._strangeness(batch)[0].transpose(0, 1)
 
-    def change_costs(self) -> np.ndarray:
-        return change_costs(self.changes.cpu().numpy(), self.frame_rate)
-
-    def _labels(self, scores: np.ndarray, strangeness: np.ndarray, name: str) -> np.ndarray:
-        """(frames, timelines). Through frames with no hand, the search lets any label go on."""
-        has_hand = scores.max(2) > 0
-        labels = cheapest_labels(np.where(has_hand[..., None], scores, 1), self.change_costs())
-        labels *= has_hand
-        before = np.count_nonzero(labels)
-        for own, distances in zip(labels.T, strangeness.swapaxes(0, 1)):
-            for first, stop, label in runs(own) if self.max_strangeness is not None else ():
-                if label and np.median(distances[first:stop, label]) > self.max_strangeness:
-                    own[first:stop] = 0
-        if (dropped := before - np.count_nonzero(labels)) > before / 4:
-            seconds = dropped / self.frame_rate
-            _log.warning(
-                "%s%.0f s of movement are like nothing in training, and stay unlabelled",
-                name,
-                seconds,
-            )
-        return labels
-
-    def _segments(
-        self, times_s: np.ndarray, labels: np.ndarray, scores: np.ndarray, poses: Poses
-    ) -> Iterator[Segment]:
-        """They begin and end on the recording's own frames."""
-        frames_s, frame_s = poses.timestamps_s, 1 / poses.fps
-        ends_s = np.append(frames_s[1:], poses.duration_s)
-        # Some files have no rows at all while no hand is seen.
-        before_gap = ends_s - frames_s > BRIDGED_GAP_S + frame_s
-        ends_s[before_gap] = frames_s[before_gap] + frame_s
-        parts = before_gap.cumsum() - before_gap
-        nearest = np.interp(frames_s, times_s, np.arange(len(times_s))).round().astype(int)
-        seen = seen_in_timelines(poses, self.per_hand)
-        acting_hand = None if self.per_hand else ActingHand(poses)
-        for stream, (own, is_seen) in enumerate(zip(labels[nearest].T, seen.T)):
-            if self.stops_at_gaps:
-                own = own * is_seen
-            for first, stop, _ in runs(own + parts * len(self.classes)):
-                if label := own[first]:
-                    start_s, end_s = float(frames_s[first]), float(ends_s[stop - 1])
-                    hand = acting_hand(start_s, end_s) if acting_hand else HANDS[stream]
-                    score = float(scores[nearest[first:stop], stream, label].mean())
-                    yield Segment("action", hand, start_s, end_s, self.classes[label], score)
+    def labeller(self) -> FrameLabeller:
+        return FrameLabeller(
+            self.classes,
+            self.frame_rate,
+            self.per_hand,
+            self.stops_at_gaps,
+            self.max_strangeness,
+            change_costs(self.changes.cpu().numpy(), self.frame_rate).tolist(),
+            self.backbone.reach,
+        )
 
     @torch.no_grad()
     def predict(self, inputs: list[Tracks], data_samples: list[Any]) -> list[Any]:
-        """Gives each sample ``segments``, and ``scores`` (steps, timelines, classes) between ``edges_s``."""
+        """Gives each sample the fields of a `Labelled`."""
+
+        def network(rows: np.ndarray) -> list[np.ndarray]:
+            answers = self.frame_answers(torch.from_numpy(rows).to(self.changes.device))
+            return [each.cpu().numpy() for each in answers]
+
         for tracks, sample in zip(inputs, data_samples):
-            scores, strangeness = self._frame_answers(tracks)
-            name = sample.get("clip_name")
-            labels = self._labels(scores, strangeness, f"{name}: " if name else "")
-            segments = self._segments(tracks.times_s, labels, scores, sample.poses)
-            sample.segments = sorted(segments, key=lambda segment: segment.start_s)
-            last_s = max(sample.poses.duration_s, tracks.times_s[-1])
-            sample.edges_s, sample.scores = np.append(tracks.times_s, last_s), scores
+            found = self.labeller().label(
+                network, tracks, sample.poses, sample.get("clip_name", "")
+            )
+            sample.edges_s, sample.scores, sample.segments = found
         return data_samples

@@ -5,8 +5,8 @@ import itertools
 import torch
 from torch import Tensor, nn
 
+from mmhand.motion.hand_tracks import AWAY, IN_VIEW, JOINTS, NEARNESS, PLACE, PRIORS
 from mmhand.motion.skeleton import BONES, FINGERTIPS
-from mmhand.timeline.hand_tracks import AWAY, IN_VIEW, JOINTS, NEARNESS, PLACE, PRIORS
 
 _PAIRS = [*itertools.combinations(FINGERTIPS, 2), *((0, tip) for tip in FINGERTIPS)]
 _PAIRS += [(tip - 3, tip) for tip in FINGERTIPS]

@@ -6,8 +6,8 @@ import torch
 from mmengine.model import BaseDataPreprocessor
 from torch import Tensor
 
+from mmhand.motion.hand_tracks import AWAY, IN_VIEW, JOINTS, PLACE
 from mmhand.registry import MODELS
-from mmhand.timeline.hand_tracks import AWAY, IN_VIEW, JOINTS, PLACE
 
 
 def along_time(tracks: Tensor) -> Tensor:

@@ -6,8 +6,8 @@ import torch
 from mmengine.model import BaseModel
 from torch import Tensor, nn
 
+from mmhand.motion.hand_tracks import IN_VIEW
 from mmhand.registry import MODELS
-from mmhand.timeline.hand_tracks import IN_VIEW
 
 
 class TwoHandModel(BaseModel):

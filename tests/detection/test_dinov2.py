@@ -19,7 +19,7 @@ from mmhand.results.regions import box_ious
 
 @pytest.fixture(autouse=True)
 def cache(tmp_path, monkeypatch):
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    monkeypatch.setenv("MMHAND_FEATURE_CACHE", str(tmp_path / "cache/mmhand"))
     torch.manual_seed(0)
     return tmp_path / "cache/mmhand/features"
 

@@ -7,10 +7,10 @@ import pytest
 import torch
 from mmdet.models.layers import DeformableDetrTransformerEncoderLayer
 
+from mmhand.acceleration.canvas import backbone_suits_canvas
 from mmhand.acceleration.graphs import Graphs
 from mmhand.acceleration.replayable import Replayable
 from mmhand.detection import MGHAD
-from mmhand.acceleration.canvas import backbone_suits_canvas
 from mmhand.detection.detector_graphs import token_filler
 from mmhand.engine.precision import run_in_bf16
 from tests.acceleration.test_touched_models import TOUCHES

@@ -11,12 +11,12 @@ from mmhand.annotations.memory_cache import MemoryCache
 from mmhand.annotations.recordings import IGNORED, Recording
 from mmhand.annotations.records import Clip
 from mmhand.media.poses import load_poses
+from mmhand.motion.hand_tracks import IN_VIEW, PLACE, PRIORS, hand_tracks
 from mmhand.results.acting_hand import ActingHand
+from mmhand.results.decoding import change_costs, cheapest_labels
 from mmhand.results.segments import Segment
 from mmhand.results.timeline_scores import compared, timeline_scores
 from mmhand.timeline import TimelineDataset
-from mmhand.timeline.decoding import change_costs, cheapest_labels
-from mmhand.timeline.hand_tracks import IN_VIEW, PLACE, PRIORS, hand_tracks
 from tests.helpers import as_poses, read_rows, real, turning_hand, write_rows
 from tests.timeline.reference_scores import reference_scores
 from tests.timeline.sessions import session

@@ -12,8 +12,9 @@ from mmhand import apis
 from mmhand.apis import RecognitionInferencer
 from mmhand.cli import main
 from mmhand.media.poses import load_poses
-from mmhand.timeline import LoadAppearance, timeline_model
-from mmhand.timeline.hand_tracks import hand_tracks
+from mmhand.motion.hand_tracks import hand_tracks
+from mmhand.results import frame_labels
+from mmhand.timeline import LoadAppearance
 from tests.helpers import read_rows
 from tests.timeline.reference_scores import reference_scores
 from tests.timeline.sessions import session, write_sessions
@@ -83,7 +84,7 @@ def test_movement_like_nothing_in_training_stays_unlabelled(model, monkeypatch):
 def test_chunks_do_not_show_in_the_scores(model, monkeypatch):
     poses, _ = session(PLANS)
     whole = model.windows(None, poses).timeline().scores
-    monkeypatch.setattr(timeline_model, "_FRAMES_PER_CHUNK", 17)
+    monkeypatch.setattr(frame_labels, "_FRAMES_PER_CHUNK", 17)
     np.testing.assert_allclose(model.windows(None, poses).timeline().scores, whole, atol=1e-4)
 
 
@@ -145,7 +146,7 @@ def test_the_export_gives_predicts_scores_for_any_length(cli, run, model, tmp_pa
     edges_s, expected, _ = model.windows(None, poses).timeline()
     assert np.diff(edges_s[:-1]) == pytest.approx(1 / recorded["frame_rate"])
     inputs = {"tracks": hand_tracks(poses, edges_s[:-1])}
-    (scores,) = onnxruntime.InferenceSession(tmp_path / "a.onnx").run(None, inputs)
+    scores, *_ = onnxruntime.InferenceSession(tmp_path / "a.onnx").run(None, inputs)
     assert recorded["timelines"] == ["left", "right"] and not scores[:, 0].any()
     np.testing.assert_allclose(scores[:, 1], expected, atol=1e-3)
 

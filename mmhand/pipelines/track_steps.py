@@ -1,22 +1,16 @@
-"""The pipeline: load a recording's tracks, perhaps cut a stretch of them, and pack."""
+"""The timeline's pipeline: load a recording's tracks, and perhaps cut a stretch of them."""
 
 import math
 from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
-import torch
-from mmcv.transforms import BaseTransform
-from mmengine.structures import BaseDataElement
 
-from mmhand.annotations.measured_poses import clip_poses
 from mmhand.annotations.recordings import IGNORED
 from mmhand.errors import InputError
-from mmhand.media.poses import MAX_FRAMES, Poses
-from mmhand.registry import TRANSFORMS
-from mmhand.timeline.hand_tracks import IN_VIEW, hand_tracks, resampled
-
-Results = dict[str, Any]
+from mmhand.media.poses import MAX_FRAMES
+from mmhand.motion.hand_tracks import IN_VIEW, hand_tracks, resampled
+from mmhand.pipelines.step import Results, Step, poses_of
 
 FULL_FRAME_RATE = 30.0
 
@@ -52,13 +46,7 @@ class Tracks:
         )
 
 
-def poses_of(results: Results) -> Poses:
-    """An inferencer has them open."""
-    return results["poses"] if "poses" in results else clip_poses(results["clip"])
-
-
-@TRANSFORMS.register_module()
-class LoadTracks(BaseTransform):
+class LoadTracks(Step):
     """Adds the ``tracks`` of ``clip``. A data set's are computed once, and held in memory.
 
     Args:
@@ -103,8 +91,7 @@ def _uneven_steps(count: int, knots: int, spread: float) -> np.ndarray:
     )
 
 
-@TRANSFORMS.register_module()
-class RandomStretch(BaseTransform):
+class RandomStretch(Step):
     """Cuts `frames` frames about the time ``around_s``, played at a random and uneven speed.
 
     Args:
@@ -140,8 +127,7 @@ class RandomStretch(BaseTransform):
         return results
 
 
-@TRANSFORMS.register_module()
-class ResampleClip(BaseTransform):
+class ResampleClip(Step):
     """Brings a trimmed clip to `frames` frames. Training moves its ends and varies its pace.
 
     Args:
@@ -171,23 +157,3 @@ class ResampleClip(BaseTransform):
             shares = start + (steps - steps[0]) / (steps[-1] - steps[0]) * (1 - start - end)
         results["tracks"] = tracks.at(shares * (len(tracks) - 1))
         return results
-
-
-@TRANSFORMS.register_module()
-class PackTracks(BaseTransform):
-    """``inputs`` is (frames, 2, channels), or a whole recording's `Tracks`."""
-
-    def transform(self, results: Results) -> Results:
-        tracks, sample = results["tracks"], BaseDataElement()
-        about: Results = {
-            key: results[key] for key in ("clip", "clip_name", "recording") if key in results
-        }
-        if is_whole := isinstance(tracks, Tracks):
-            about["poses"] = poses_of(results)
-        else:
-            sample.gt_label = torch.as_tensor(
-                results.get("frame_labels", [results.get("label", -1)])
-            )
-        for key, value in about.items():  # `set_metainfo` would copy them all
-            sample.set_field(value, key, field_type="metainfo")
-        return {"inputs": tracks if is_whole else torch.from_numpy(tracks), "data_samples": sample}
