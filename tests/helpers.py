@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from mmhand import apis
 from mmhand.media.poses import Poses
 from mmhand.synthetic import painting
 from mmhand.synthetic.hand import facing, hand_joints, twisted
@@ -59,3 +60,25 @@ def as_poses(keypoints_3d, *, fps=30.0, zoom=1.0):
     size = (round(painting.SIZE[0] * zoom), round(painting.SIZE[1] * zoom))
     pixels = painting.project(keypoints_3d) * zoom
     return Poses(keypoints_3d, pixels, np.ones((frames, 2)), np.arange(frames) / fps, size, "test")
+
+
+def assert_same_detections(exported, checkpoint, frames):
+    """The ten best of each RGB frame."""
+    models = [apis.DetectionInferencer(each, precision="fp32") for each in (exported, checkpoint)]
+    for pair in zip(*(model.detect(frames) for model in models), strict=True):
+        found, expected = map(models[0].detections, pair)
+        assert found.shape == expected.shape
+        np.testing.assert_allclose(found[:10, 4], expected[:10, 4], atol=1e-4)
+        # Scores that all but tie may change places.
+        assert np.abs(found[:10, None] - expected).max(2).min(1).max() < 0.05
+
+
+def assert_same_timeline(exported, checkpoint, video, poses=None):
+    found, expected = (
+        apis.RecognitionInferencer(each, precision="fp32")(video, poses=poses)["predictions"][0]
+        for each in (exported, checkpoint)
+    )
+    assert expected.scores.any() and found.pred_label[0] == expected.pred_label[0]
+    np.testing.assert_allclose(found.edges_s, expected.edges_s)
+    np.testing.assert_allclose(found.scores, expected.scores, atol=1e-3)
+    assert [each[:5] for each in found.segments] == [each[:5] for each in expected.segments]

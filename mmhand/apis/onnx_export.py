@@ -20,6 +20,7 @@ from mmhand.outputs import Outputs
 _log = logging.getLogger(__name__)
 _OPSET = 18
 _TOLERANCE = 2e-3
+_LEAST_TRACED_PX = 300
 
 
 class _Export(NamedTuple):
@@ -85,8 +86,10 @@ def _detector(loaded: LoadedModel, size: Sequence[int] | None) -> _Export:
         sizes = width, height, *tested
         _log.warning("%s: exported at %dx%d as asked, and not at %dx%d", loaded.path, *sizes)
 
-    # A graph for any size is checked at another than the one that it was traced at.
-    sizes_drawn = iter([(width, height), size or (height + height // 7, width)])
+    # A graph for any size is checked at another than it was traced at. Tracing takes a side of one
+    # cell for fixed, so there even the coarsest map has several.
+    traced = size or (max(width, _LEAST_TRACED_PX) + 37, max(height, _LEAST_TRACED_PX))
+    sizes_drawn = iter([traced, (width, height)])
 
     def draw() -> dict[str, Tensor]:
         return {"image": _blotches(next(sizes_drawn))}

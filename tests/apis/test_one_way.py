@@ -202,7 +202,8 @@ def test_an_images_detections_do_not_depend_on_its_batch(detector, prepared):
     frames = [image, image[:, :100], image[:90], image[::-1]]
     model = DetectionInferencer(detector, precision="fp32")
     batch = {
-        key: [model.loaded.packed_frame(frame)[key] for frame in frames] for key in ("inputs", "data_samples")
+        key: [model.loaded.packed_frame(frame)[key] for frame in frames]
+        for key in ("inputs", "data_samples")
     }
     with torch.no_grad():
         together = model.model.test_step(batch)

@@ -12,12 +12,20 @@ from pycocotools.coco import COCO
 
 from mmhand.apis import DetectionInferencer, RecognitionInferencer
 from mmhand.engine.checkpoints import read_checkpoint
+from mmhand.errors import InputError
 from mmhand.media.images import read_image
 from mmhand.media.poses import load_poses
 from mmhand.media.video import open_video
 from mmhand.recognition import HandClipDataset, MotionPriors, OpenClip, SampleClip
 from mmhand.synthetic import painting
-from tests.helpers import as_poses, read_rows, real, run_python, turning_hand
+from tests.helpers import (
+    as_poses,
+    assert_same_detections,
+    read_rows,
+    real,
+    run_python,
+    turning_hand,
+)
 from tests.media.numbered import encode
 
 
@@ -257,6 +265,9 @@ def test_an_exported_detector_finds_what_the_inferencer_does(
     np.testing.assert_allclose(
         [*boxes[0, query].clip(0, [128, 96] * 2), scores.max(), label], best, atol=0.01
     )
+    assert_same_detections(tmp_path / "a.onnx", detector, [image])
+    with pytest.raises(InputError, match="only frames of the shape 128x96"):
+        DetectionInferencer(tmp_path / "a.onnx")(image[:, :90])
 
 
 @pytest.mark.parametrize("name", ["recognizer", "pose_recognizer"])

@@ -2,19 +2,17 @@
 
 import os
 
-import cv2
 import numpy as np
-import onnxruntime
 import pytest
 import timm
 import torch
 from mmengine.structures import InstanceData
 
-from mmhand.apis import DetectionInferencer
 from mmhand.detection import DenseRegionHead, Dinov2, FHAKitchensDataset
 from mmhand.detection.feature_store import FeatureStore
 from mmhand.media.images import read_image
 from mmhand.results.regions import box_ious
+from tests.helpers import assert_same_detections
 
 
 @pytest.fixture(autouse=True)
@@ -88,6 +86,7 @@ def test_the_head_finds_regions_and_names_a_triplet_that_it_never_saw():
     words = [(verb, thing) for verb in ("cut", "dry", "hold") for thing in ("cup", "jar", "pan")]
     classes = ["L-O", "lid", *(f"hand-left, {verb}, {thing}" for verb, thing in words)]
     rng = np.random.default_rng(0)
+    torch.manual_seed(0)
 
     def scene(label):
         """A patch whose channels say which verb and which object, or that it is a lid."""
@@ -100,7 +99,7 @@ def test_the_head_finds_regions_and_names_a_triplet_that_it_never_saw():
 
     head = DenseRegionHead(classes=classes, in_channels=8, width=32, depth=1, dropout=0)
     optimizer = torch.optim.AdamW(head.parameters(), 4e-3)
-    for _ in range(150):
+    for _ in range(250):
         features, truth = zip(
             *map(scene, [1, *rng.choice(range(2, 10), 3, replace=False).tolist()])
         )
@@ -148,10 +147,4 @@ def test_it_trains_from_its_store_and_exports_what_it_predicts(cli, prepared, ca
     checkpoint = tmp_path / "run/epoch_3.pth"
     cli("export", checkpoint, "--out", tmp_path / "a.onnx")
     image = read_image(prepared / "images/synthetic_val/img_000000.jpg")
-    inputs = {"image": cv2.resize(image, (128, 96))[None]}
-    (boxes,), (scores,) = onnxruntime.InferenceSession(tmp_path / "a.onnx").run(None, inputs)
-    (expected,) = DetectionInferencer(checkpoint, precision="fp32").detect([image])
-    best = np.sort(scores, axis=None)[::-1][:10]
-    np.testing.assert_allclose(best, expected.pred_instances.scores[:10], atol=1e-4)
-    box = boxes[scores.max(1).argmax()].clip(0, [128, 96] * 2) * image.shape[1] / 128
-    np.testing.assert_allclose(box, expected.pred_instances.bboxes[0], atol=0.1)
+    assert_same_detections(tmp_path / "a.onnx", checkpoint, [image, image[:, :100], image[:70]])

@@ -13,9 +13,11 @@ from mmhand.apis import RecognitionInferencer
 from mmhand.cli import main
 from mmhand.media.poses import load_poses
 from mmhand.motion.hand_tracks import hand_tracks
+from mmhand.recipes.pretrained import train_from_scratch
+from mmhand.recipes.walking import walk
 from mmhand.results import frame_labels
 from mmhand.timeline import LoadAppearance
-from tests.helpers import read_rows
+from tests.helpers import assert_same_timeline, read_rows
 from tests.timeline.reference_scores import reference_scores
 from tests.timeline.sessions import session, write_sessions
 
@@ -149,6 +151,25 @@ def test_the_export_gives_predicts_scores_for_any_length(cli, run, model, tmp_pa
     scores, *_ = onnxruntime.InferenceSession(tmp_path / "a.onnx").run(None, inputs)
     assert recorded["timelines"] == ["left", "right"] and not scores[:, 0].any()
     np.testing.assert_allclose(scores[:, 1], expected, atol=1e-3)
+    session({"right": [("bend", 17), *PLANS["right"]]})[0].save(tmp_path / "odd.poses.npz")
+    for path in (run / "take3.poses.npz", tmp_path / "odd.poses.npz"):
+        assert_same_timeline(tmp_path / "a.onnx", run / "run/epoch_10.pth", path)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["gesture_pose", "timeline_rgb"])
+def test_the_other_exports_predict_as_their_checkpoints(cli, workshop, tmp_path, name):
+    cfg = apis.load_config(name)
+    train_from_scratch(cfg)
+    cfg.merge_from_dict({"train_cfg.max_epochs": 1, "work_dir": str(tmp_path)})
+    for _, part in walk(cfg._cfg_dict):
+        if "encoder" in part:
+            part.update(encoder="test_vit", crop_side=32, picture_rate=1)
+            cfg.model.backbone.appearance_dims = 2 * 64
+    apis.train(cfg, data=workshop)
+    cli("export", tmp_path / "epoch_1.pth", "--out", tmp_path / "a.onnx")
+    video = workshop / "videos/synthetic_val_0.mp4"
+    assert_same_timeline(tmp_path / "a.onnx", tmp_path / "epoch_1.pth", video, workshop / "poses")
 
 
 def test_with_nothing_held_out_it_trains_on_everything(cli, run, tmp_path):
@@ -177,5 +198,5 @@ def test_image_features_are_computed_once_and_kept(workshop, tmp_path, monkeypat
         LoadAppearance(15, **options)(dict(info))["tracks"].appearance, first.appearance
     )
     crops, frames = np.split(first.appearance, 2, axis=2)
-    assert len(list(tmp_path.glob("*.npy"))) == 1 and frames.any(2).all()
+    assert len(list(tmp_path.rglob("*.npy"))) == 1 and frames.any(2).all()
     assert (crops[1, 0] != crops[1, 1]).any() and not crops[-1].any()  # it ends with a pause
