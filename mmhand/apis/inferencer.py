@@ -43,7 +43,7 @@ class Inferencer:
         if weights is None:
             if not isinstance(model, str | Path) or Path(model).suffix == ".py":
                 raise InputError("give the checkpoint as `weights`")
-            model, weights = None, model
+            model, weights = None, str(model)
         if not isinstance(weights, TrainedModel):
             weights = open_model(weights, model, device, precision)
         if weights.scope != self.scope:

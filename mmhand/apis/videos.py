@@ -1,7 +1,8 @@
 """From one input to the files of its answers."""
 
 import shutil
-from contextlib import closing
+from collections import deque
+from contextlib import closing, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,7 +16,8 @@ from mmhand.media.video import Video, frames_at_rate
 from mmhand.motion.strokes import analyse_motion
 from mmhand.outputs import Owner
 from mmhand.reports.drawing import Overlay
-from mmhand.reports.video_files import overlay_frames, write_overlay, write_video_results
+from mmhand.reports.overlay_video import Draw, overlay_frames, overlay_writer, shrunk
+from mmhand.reports.video_files import write_video_results
 from mmhand.reports.video_section import OVERLAY_FILE
 from mmhand.results.cvat_files import write_cvat_for_images, write_cvat_for_video
 from mmhand.results.folder import Result
@@ -29,22 +31,39 @@ if TYPE_CHECKING:
     from mmhand.apis.recognition_inferencer import RecognitionInferencer
 
 
-def _detect_in_video(
-    detector: "DetectionInferencer", video: Video, log: FrameLog, name: str, options: VideoOptions
+def _watch(
+    video: Video,
+    indices: np.ndarray,
+    detector: "DetectionInferencer | None",
+    draw: Draw | None,
+    log: FrameLog,
+    name: str,
+    options: VideoOptions,
 ) -> list[Segment]:
-    indices, tracker = frames_at_rate(video.timestamps_s, options.fps), RegionTracker()
-    edges_s = np.append(video.timestamps_s[indices], video.duration_s)
-    with options.progress(f"{name}: regions", len(indices)) as advance:
-        for step, sample in enumerate(detector.detect(video.frames(indices), options.batch_size)):
-            detections, frame = detector.detections(sample), int(indices[step])
-            regions = detector.regions(detections, options.region_score)
-            tracks = tracker.add(regions, *edges_s[step : step + 2].tolist())
-            log.add(
-                FrameAnswer({"frame": frame, "time_s": edges_s[step]}, regions, tracks),
-                frame + 1,
-                detections,
-            )
-            advance()
+    """Decodes the frames once, for the detector and the overlay. Returns the regions' segments."""
+    edges_s, tracker = np.append(video.timestamps_s[indices], video.duration_s), RegionTracker()
+    undrawn: deque[np.ndarray] = deque()  # a detector takes a batch before it answers
+
+    def kept(frame: np.ndarray) -> np.ndarray:
+        undrawn.extend([shrunk(frame)] if draw else [])
+        return frame
+
+    frames = map(kept, video.frames(indices))
+    samples = detector.detect(frames, options.batch_size) if detector else frames
+    with options.progress(f"{name}: {'regions' if detector else 'overlay'}", len(indices)) as tick:
+        for step, sample in enumerate(samples):
+            regions, (time_s, end_s) = [], edges_s[step : step + 2].tolist()
+            if detector:
+                detections, frame = detector.detections(sample), int(indices[step])
+                regions = detector.regions(detections, options.region_score)
+                place, tracks = (
+                    {"frame": frame, "time_s": time_s},
+                    tracker.add(regions, time_s, end_s),
+                )
+                log.add(FrameAnswer(place, regions, tracks), frame + 1, detections)
+            if draw:
+                draw(undrawn.popleft(), time_s, regions)
+            tick()
     return tracker.finish()
 
 
@@ -97,24 +116,19 @@ def analyse_video(
         windows = recognizer.windows(video, poses)
         with options.progress(f"{result.name}: actions", len(windows)) as advance:
             segments += recognizer.segments(windows.timeline(advance), poses, options.action_score)
+    segments.sort(key=lambda segment: segment.start_s)
     with closing(FrameLog(folder)) as log:
-        if detector and video:
-            segments += _detect_in_video(detector, video, log, result.name, options)
-            if options.cvat:
-                write_cvat_for_video(folder, log, detector.classes, video)
-        segments.sort(key=lambda segment: segment.start_s)
-        detected = log if detector and video else None
-        indices = None
-        if options.overlay and video:
-            indices = (
-                frames_at_rate(video.timestamps_s, options.fps)
-                if detected
-                else overlay_frames(video)
-            )
-            with options.progress(f"{result.name}: overlay", len(indices)) as advance:
-                write_overlay(
-                    folder / OVERLAY_FILE, video, indices, segments, poses, detected, advance
-                )
+        played, detected = None, log if detector and video else None
+        if video and (detector or options.overlay):
+            indices = frames_at_rate(video.timestamps_s, options.fps)
+            indices = indices if detector else overlay_frames(video)
+            played = indices if options.overlay else None
+            writer = overlay_writer(folder / OVERLAY_FILE, video, len(indices), segments, poses)
+            with writer if options.overlay else nullcontext() as draw:
+                tracked = _watch(video, indices, detector, draw, log, result.name, options)
+            segments = sorted(segments + tracked, key=lambda segment: segment.start_s)
+        if detector and video and options.cvat:
+            write_cvat_for_video(folder, log, detector.classes, video)
         write_video_results(
             folder,
             source,
@@ -123,7 +137,7 @@ def analyse_video(
             link=result.place_of(source),
             poses_name=result.poses.name,
             cycle_start=options.cycle_start,
-            played=indices,
+            played=played,
             poses=poses,
             motion=motion,
             log=detected,

@@ -1,24 +1,20 @@
-"""Everything that is written for one video: its tables, its plot and its overlay."""
+"""The tables and the plot that are written for one video."""
 
-import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from mmhand.media.poses import HANDS, Poses
-from mmhand.media.video import Video, fitted_size, frames_at_rate
-from mmhand.media.writer import video_writer
+from mmhand.media.video import Video
 from mmhand.motion.sight import sight_of
 from mmhand.motion.strokes import Bout, HandCurves
-from mmhand.reports.drawing import COLOURS, GREEN, Overlay
 from mmhand.reports.video_section import OVERLAY_FILE
 from mmhand.results.activity import hand_activity
 from mmhand.results.clip_tables import write_tables
 from mmhand.results.result_files import (
     FrameLog,
-    caption,
     rounded,
     write_curves,
     write_result,
@@ -28,56 +24,11 @@ from mmhand.results.segments import Segment
 from mmhand.results.sources import Source
 from mmhand.results.work_segments import video_named_for
 
-_OVERLAY_MAX_SIDE = 960
-_OVERLAY_MAX_FPS = 30.0
-# Each step back by a frame decodes from the keyframe before it.
-_OVERLAY_KEYFRAME_EVERY = 60
 # A long video's curves keep enough points to zoom in on.
 _CURVE_POINTS, _CURVE_POINTS_PER_S = 2000, 5
 _EVEN_FRAMES_S = 1e-3
 
 Motion = tuple[dict[str, HandCurves], list[Bout]]
-
-
-def overlay_frames(video: Video) -> np.ndarray:
-    """The frames that an overlay shows, where no detector has chosen them."""
-    return frames_at_rate(video.timestamps_s, _OVERLAY_MAX_FPS)
-
-
-def write_overlay(
-    path: Path,
-    video: Video,
-    indices: np.ndarray,
-    segments: Sequence[Segment],
-    poses: Poses | None,
-    log: FrameLog | None,
-    on_frame: Callable[[], None],
-) -> None:
-    """`log`, if there is one, has an entry for each of `indices`."""
-    detected = (answer.regions for answer in log) if log else itertools.repeat([])
-    size = fitted_size(video.size, _OVERLAY_MAX_SIDE)
-    times_s = video.timestamps_s[indices]
-    captioned = [segment for segment in segments if segment.kind != "region"]
-    spans = np.reshape([segment[2:4] for segment in captioned], (-1, 2))
-    frames = zip(times_s.tolist(), video.frames(indices, size=size), detected)
-    fps = len(indices) / video.duration_s
-    with video_writer(path, size, fps, crf=23, keyframe_every=_OVERLAY_KEYFRAME_EVERY) as write:
-        for time_s, frame, regions in frames:
-            overlay = Overlay(frame, size[0] / video.size[0])
-            now = np.flatnonzero((spans[:, 0] <= time_s) & (time_s < spans[:, 1]))
-            lines = [
-                (caption(captioned[i]), COLOURS.get(captioned[i].hand or "", GREEN)) for i in now
-            ]
-            if poses is not None:
-                at = max(int(np.searchsorted(poses.timestamps_s, time_s + 1e-3)) - 1, 0)
-                joints = poses.in_video(at) * np.divide(video.size, poses.image_size)
-                overlay.hands(joints)
-                missing = [
-                    hand for hand, own in zip(("left", "right"), joints) if np.isnan(own[0, 0])
-                ]
-                lines += [(f"{hand}: not seen", "#555555") for hand in missing]
-            write(overlay.captions(lines).regions(regions).frame, time_s)
-            on_frame()
 
 
 def _motion_summary(poses: Poses, motion: Motion) -> dict[str, Any]:

@@ -81,10 +81,10 @@ def test_predict_imports_neither_torch_nor_openmmlab(exported, workshop, tmp_pat
     code = f"""
 import os, sys
 del os.environ["ORT_DISABLE_TELEMETRY"]
-sys.modules.update(dict.fromkeys("torch mmengine mmcv mmdet mmaction numba sklearn".split()))
 from mmhand.cli import main
 assert main({[*command, "--fps=2", "--action-score=0", "--region-score=0", "--out=out"]}) == 0
 assert os.environ["ORT_DISABLE_TELEMETRY"] == "1"
+assert not sys.modules.keys() & "torch mmengine mmcv mmdet mmaction numba sklearn".split()
 """
     run_python("-c", code, cwd=tmp_path)
     answers = json.loads(next(tmp_path.glob("out/*/predictions.json")).read_text())
