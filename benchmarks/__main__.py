@@ -13,11 +13,12 @@ import time
 from pathlib import Path
 from typing import Any
 
-from benchmarks import commands, detection, recognition, timelines
+from benchmarks import commands, detection, recognition, timelines, waiting
 from benchmarks.case import Setting
 from mmhand.files import write_json, write_text
 
-CASES = {**detection.CASES, **recognition.CASES, **timelines.CASES, **commands.CASES}
+_MODULES = detection, recognition, timelines, commands, waiting
+CASES = {name: case for module in _MODULES for name, case in module.CASES.items()}
 _READY, _RESULT = "ready to be timed", "result: "
 
 
@@ -152,9 +153,7 @@ def main() -> None:
     print(*lines, sep="\n")
     results = []
     with tempfile.TemporaryDirectory() as folder:
-        for name in args.cases or [
-            n for n, case in CASES.items() if device == "cuda" or not case.gpu_only
-        ]:
+        for name in args.cases or [n for n, case in CASES.items() if case.can_run(device)]:
             case = CASES[name]
             sides = ("mmhand", *((device == "cuda" and case.gpu_baselines) or case.baselines))
             pairs = itertools.product(args.sizes, sides)

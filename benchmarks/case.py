@@ -4,6 +4,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
+DATA = Path(__file__).parents[2] / "shared" / "data"
+
 
 class Setting(NamedTuple):
     """`side` is "mmhand" or a baseline's name; `folder` holds the inputs that both sides share."""
@@ -31,3 +33,8 @@ class Case(NamedTuple):
     baselines: tuple[str, ...] = ("stock",)
     gpu_baselines: tuple[str, ...] = ()
     gpu_only: bool = False
+    real_data: Path | None = None  # without this folder, the case runs only if it is named
+
+    def can_run(self, device: str) -> bool:
+        has_data = self.real_data is None or self.real_data.is_dir()
+        return has_data and (device == "cuda" or not self.gpu_only)

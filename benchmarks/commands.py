@@ -12,9 +12,10 @@ from mmhand.files import atomic_path, write_csv
 _LABELS = {"classes": ["L-O", "R-O", "O-O", *(f"knife, cut, thing-{index}" for index in range(20))]}
 
 
-def command(*args: Any) -> Any:
+def command(*args: Any, cwd: Path | None = None) -> Any:
+    """With a `cwd`, it runs the mmhand whose source is there."""
     line = [sys.executable, "-m", "mmhand", *map(str, args)]
-    return lambda: subprocess.run(line, check=True, stdout=subprocess.DEVNULL)
+    return lambda: subprocess.run(line, check=True, cwd=cwd, stdout=subprocess.DEVNULL)
 
 
 def _help(setting: Setting) -> Work:
@@ -67,16 +68,18 @@ def _motion(setting: Setting) -> Work:
     return Work(run, f"{minutes} minutes of poses, with plot and report", 1)
 
 
-def random_checkpoint(config: str, setting: Setting) -> Path:
-    """Random weights, described as training would."""
+def random_checkpoint(config: str, setting: Setting, size: tuple[int, int] | None = None) -> Path:
+    """Random weights, described as training would. With a `size`, it is shrunk as in the demo."""
     import torch
     from mmengine import MODELS, DefaultScope
 
     from mmhand.apis import load_config, with_classes
     from mmhand.engine.checkpoints import describe_model
+    from mmhand.recipes.demo_size import demo_config
     from mmhand.recipes.pretrained import skip_initial_weights
 
-    cfg, path = with_classes(load_config(config), _LABELS), setting.folder / f"{config}.pth"
+    cfg = demo_config(config, setting.folder, 1, size) if size else load_config(config)
+    cfg, path = with_classes(cfg, _LABELS), setting.folder / f"{config}.pth"
     skip_initial_weights(cfg.model)
     torch.manual_seed(0)
     with DefaultScope.overwrite_default_scope(cfg.default_scope):

@@ -32,7 +32,7 @@ def random_frames(count: int) -> list[Frame]:
     return frames
 
 
-def _data(folder: Path) -> Path:
+def random_data(folder: Path) -> Path:
     if not (folder / "val.json").exists():
         from PIL import Image
 
@@ -55,7 +55,7 @@ def _config(backbone: str, setting: Setting) -> Any:
     from mmhand.apis import load_config, with_data
     from mmhand.recipes.walking import datasets_in
 
-    data = _data(setting.folder / "frames")
+    data = random_data(setting.folder / "frames")
     if setting.side == "mmhand":
         return with_data(load_config(f"mghad_{backbone}_12e"), data)
     if setting.device == "cuda":
@@ -72,8 +72,10 @@ def _config(backbone: str, setting: Setting) -> Any:
     return cfg
 
 
-def _train(backbone: str, setting: Setting) -> Work:
+def _train(backbone: str, setting: Setting, keep_activations: bool = False) -> Work:
     cfg, on_gpu = _config(backbone, setting), setting.device == "cuda"
+    if keep_activations:  # on both sides; Swin then runs as a graph on ours
+        cfg.model.backbone.with_cp = False
     batch = cfg.train_dataloader.batch_size = 2 if backbone == "r50" and on_gpu else 1
     size = f"batch {batch}, the config's changing sizes"
     if not (on_gpu and setting.large):
@@ -81,6 +83,15 @@ def _train(backbone: str, setting: Setting) -> Work:
         cfg.train_dataloader.dataset.pipeline[3] = {"type": "Resize", "scale": scale}
         size = "batch {}, {}x{}".format(batch, *scale)
     steps = (4, 1) if not on_gpu else (40, 40) if setting.large else (20, 6)
+    return Work(training_step(build_runner(cfg, setting)), size, *steps)
+
+
+def _train_dense(setting: Setting) -> Work:
+    from mmhand.apis import load_config, with_data
+
+    cfg = with_data(load_config("mghad_dinov2_gpu"), random_data(setting.folder / "frames"))
+    size = f"batch {cfg.train_dataloader.batch_size}"
+    steps = (40, 10) if setting.device == "cuda" else (1, 0)
     return Work(training_step(build_runner(cfg, setting)), size, *steps)
 
 
@@ -194,6 +205,13 @@ CASES = {
         gpu_baselines=_BOTH,
         gpu_only=True,
     ),
+    "train-swinl-graphs": Case(
+        "MG-HAD Swin-L training step, with_cp=False",
+        functools.partial(_train, "swinl", keep_activations=True),
+        gpu_baselines=_BOTH,
+        gpu_only=True,
+    ),
+    "train-dinov2": Case("mghad_dinov2_gpu training step", _train_dense, (), gpu_only=True),
     "infer-r50": Case("MG-HAD R50 inference", _infer, gpu_baselines=_BOTH),
     "attention": Case("Deformable attention, forward and backward", _attention),
     "scoring": Case("Scoring", _score),

@@ -13,6 +13,7 @@ import av
 import cv2
 import numpy as np
 
+from benchmarks.case import DATA
 from mmhand.annotations.readers.fha_kitchens import frame_number, read_fha_csv
 from mmhand.errors import InputError
 from mmhand.media.images import read_image
@@ -21,7 +22,6 @@ from mmhand.media.video import open_video
 from mmhand.motion.strokes import analyse_motion
 from mmhand.tracking.estimator import PoseEstimator
 
-DATA = Path(__file__).parents[2] / "shared" / "data"
 # How many frames of each clip, from its first, show both hands.
 _CLIPS = {"bottle": 142, "stirring": 166, "roll": 139}
 _REPORTED_PEOPLE = ("P019", "P024", "P036")

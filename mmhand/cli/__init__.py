@@ -28,6 +28,12 @@ from mmhand.cli.common import warn, warnings_on_stderr, without_native_logs
 from mmhand.cores import share_cores
 from mmhand.errors import InputError
 
+# What a light installation lacks, and one on a Mac or on Arm.
+_LEFT_OUT = {
+    **dict.fromkeys(("torch", "mmengine"), "run `pip install .` in mmhand's folder"),
+    "mmaction": 'run `pip install --no-deps "mmaction2>=1.2,<1.3"`',
+}
+
 
 def build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="mmhand", description="What hands do in video.")
@@ -52,6 +58,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     except InputError as error:
         # An error from a data loader's worker arrives wrapped in that worker's traceback.
         message = str(error).rpartition("errors.InputError: ")[2].strip()
+    except ModuleNotFoundError as error:
+        if error.name not in _LEFT_OUT:
+            raise
+        message = f"this needs {error.name}, which is not installed; {_LEFT_OUT[error.name]}"
     except BrokenPipeError:
         return 1
     except OSError as error:
