@@ -248,8 +248,8 @@ def export_onnx(
 ) -> tuple[list[int] | None, float]:
     """Write `out` if ONNX Runtime agrees with PyTorch on an input other than the traced one.
 
-    `size` is a detector's width and height; by default, what its pipeline makes of a training
-    frame. Returns the input's size, and the difference, in scores and in shares of its longer side.
+    `size` is a detector's width and height; by default it takes any. Returns the input's size if
+    that is fixed, and the difference, in scores and in shares of the longer side.
     """
     if torch.__version__ < "2.9":  # before that, its default exporter lacks some of our operators
         raise InputError(f"exporting needs torch 2.9 or later, and this is {torch.__version__}")
@@ -263,7 +263,8 @@ def export_onnx(
         else:
             export = _detector(loaded, size) if loaded.scope == "mmdet" else _recognizer(loaded)
         with outputs.file(out) as partial:
-            return export.preprocessing["size"], _write(loaded, export, partial)
+            fixed_size = None if export.dynamic_shapes else export.preprocessing["size"]
+            return fixed_size, _write(loaded, export, partial)
 
 
 @torch.no_grad()

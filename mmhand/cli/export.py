@@ -19,7 +19,7 @@ def add_commands(commands: Any) -> None:
         type=int,
         nargs=2,
         metavar=("WIDTH", "HEIGHT"),
-        help="of a detector's input (default: what its pipeline makes of a training frame)",
+        help="of a detector's input (default: any size)",
     )
     parser.add_argument("--overwrite", action="store_true", help="replace a changed export")
 

@@ -1,7 +1,7 @@
 """Which of a ratcheting hand's strokes turn the tool: those made with the tighter grip."""
 
 import numpy as np
-from scipy.ndimage import gaussian_filter1d
+import scipy
 
 from mmhand.motion.skeleton import FINGERTIPS, WRIST
 from mmhand.motion.swings import MIN_SWING_RAD, swings
@@ -16,7 +16,7 @@ _MIN_OPENING = 0.005
 
 def _smooth(values: np.ndarray, known: np.ndarray, frames: float) -> np.ndarray:
     """A Gaussian mean over the known values alone."""
-    total, weight = gaussian_filter1d(
+    total, weight = scipy.ndimage.gaussian_filter1d(
         np.stack([np.where(known, values, 0.0), known]), frames, mode="constant"
     )
     return total / np.maximum(weight, 1e-9)

@@ -1,7 +1,7 @@
 """Each hand's joints, place and priors at evenly spaced times: what the network reads."""
 
 import numpy as np
-from scipy.ndimage import uniform_filter1d
+import scipy
 
 from mmhand.media.poses import Poses
 from mmhand.motion.buffers import wrist_turns
@@ -99,7 +99,9 @@ def hand_tracks(poses: Poses, times_s: np.ndarray) -> np.ndarray:
         track, palms_px[hand] = _one_hand(poses, hand, times_s)
         place, weights = track[:, PLACE][:, :2].astype(float), track[:, IN_VIEW, None] + 1e-3
         width = min(round(_LATELY_S / step_s), 2 * len(times_s))
-        sums = uniform_filter1d(np.hstack([place * weights, weights]), width, 0, mode="constant")
+        sums = scipy.ndimage.uniform_filter1d(
+            np.hstack([place * weights, weights]), width, 0, mode="constant"
+        )
         track[:, AWAY] = place - sums[:, :2] / sums[:, 2:]
         tracks[:, hand] = track
     if np.isfinite(palms_px).all():  # one unit for both, so that their places can be compared

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
-from scipy.spatial.transform import Rotation
+import scipy
 
 from mmhand.motion.skeleton import (
     JOINT_SETS,
@@ -46,7 +46,7 @@ def fit_steps(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     u, singular, vt = np.linalg.svd(centred[steps + 1].transpose(0, 2, 1) @ centred[steps])
     handedness = np.sign(np.linalg.det(u @ vt))
     u[:, :, 2] *= handedness[:, None]
-    fitted = Rotation.from_matrix(u @ vt).as_rotvec()
+    fitted = scipy.spatial.transform.Rotation.from_matrix(u @ vt).as_rotvec()
     vectors[steps] = fitted * (singular[:, 1:2] > _COLLINEAR * singular[:, :1])
 
     # What the best rotation leaves unexplained, and what it would if it might also mirror.

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple
 
 import numpy as np
-from scipy.ndimage import median_filter
+import scipy
 
 from mmhand.media.poses import HANDS, Poses
 from mmhand.motion.buffers import moving_average, wrist_turns
@@ -151,7 +151,7 @@ def _beyond_noise(group: list[Stroke], twist: np.ndarray, first: int, least: flo
     jitter_deg = math.degrees(changes.sum() / max(len(changes), 1))
     longest_s = max(stroke.end_s - stroke.start_s for stroke in group)
     drift_deg = _DRIFT_DEG_PER_S * max(longest_s - _USUAL_STROKE_S["twist"], 0)
-    smooth = np.degrees(median_filter(np.nan_to_num(twist), 5, mode="nearest"))
+    smooth = np.degrees(scipy.ndimage.median_filter(np.nan_to_num(twist), 5, mode="nearest"))
     smooth_deg = sum(smooth[s.steps.start - first : s.steps.stop - first].sum() for s in group)
     net = sum(stroke.degrees for stroke in group)
     sure = abs(net) >= least + _SURE_JITTERS * jitter_deg + drift_deg

@@ -1,7 +1,7 @@
 """How a hand turns about the axis of the thing that it holds, be that a screwdriver or a lid."""
 
 import numpy as np
-from scipy.ndimage import gaussian_filter1d
+import scipy
 
 from mmhand.media.poses import Poses
 from mmhand.motion.rotation import Joints, accumulate, fit_steps, joints_of
@@ -45,9 +45,11 @@ def axis_of(turn: np.ndarray) -> np.ndarray:
 def turn_steps(spin: np.ndarray, fps: float) -> np.ndarray:
     """(T - 1,) radians of `palm_spin` about the axis, positive the way that a screw tightens."""
     known = np.nan_to_num(spin)
-    smooth = gaussian_filter1d(known, _JITTER_S * fps, axis=0, mode="constant")
+    smooth = scipy.ndimage.gaussian_filter1d(known, _JITTER_S * fps, axis=0, mode="constant")
     energy = smooth[:, :, None] * smooth[:, None]
-    energy = gaussian_filter1d(energy, _AXIS_S * fps, axis=0, mode="constant").reshape(-1, 9)
+    energy = scipy.ndimage.gaussian_filter1d(
+        energy, _AXIS_S * fps, axis=0, mode="constant"
+    ).reshape(-1, 9)
     squares = np.einsum("ai,aj->ija", _AXES, _AXES).reshape(9, -1)
     blocks = np.array_split(energy, len(energy) // _BLOCK + 1)
     axes = _AXES[np.concatenate([(block @ squares).argmax(1) for block in blocks])]

@@ -8,7 +8,7 @@ import itertools
 from typing import NamedTuple
 
 import numpy as np
-from scipy.ndimage import maximum_filter1d, median_filter, minimum_filter1d, uniform_filter1d
+import scipy
 
 from mmhand.media.poses import Poses
 from mmhand.motion.skeleton import FINGERTIPS, PALM, palm_length
@@ -51,7 +51,9 @@ def _odd_frames(seconds: float, fps: float) -> int:
 def _speeds(joints: np.ndarray, fps: float) -> np.ndarray:
     """(T,) for (T, joints, 2). By the room that they take, so that a quick to and fro counts too."""
     window = max(_odd_frames(_SPEED_SPAN_S, fps), 3)
-    room = maximum_filter1d(joints, window, axis=0) - minimum_filter1d(joints, window, axis=0)
+    room = scipy.ndimage.maximum_filter1d(joints, window, axis=0) - scipy.ndimage.minimum_filter1d(
+        joints, window, axis=0
+    )
     return np.linalg.norm(room, axis=-1).mean(1) * fps / (window - 1)
 
 
@@ -107,8 +109,8 @@ def hand_activity(poses: Poses, hand: int) -> Activity:
     window, moving_s, path = _odd_frames(_SMOOTHING_S, poses.fps), 0.0, 0.0
     breaks = np.flatnonzero(np.diff(times_s) > max(_BRIDGED_S, 1.5 / poses.fps)) + 1
     for run in itertools.starmap(slice, itertools.pairwise([0, *breaks, len(times_s)])):
-        steady = median_filter(joints[run], (window, 1, 1), mode="nearest")
-        joints[run] = uniform_filter1d(steady, window, axis=0, mode="nearest")
+        steady = scipy.ndimage.median_filter(joints[run], (window, 1, 1), mode="nearest")
+        joints[run] = scipy.ndimage.uniform_filter1d(steady, window, axis=0, mode="nearest")
         moves = _speeds(joints[run], poses.fps) > _MOVING_PALMS_PER_S
         steps = np.linalg.norm(np.diff(joints[run, : len(PALM)].mean(1), axis=0), axis=-1)
         moving_s += float(shown_s[run][moves].sum())

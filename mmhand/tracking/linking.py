@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
+import scipy
 
 from mmhand.tracking.finds import FIND, centre_distance, distance, hand_size
 
@@ -48,7 +48,11 @@ def link(finds: Sequence[Sequence[np.ndarray]], times_s: np.ndarray) -> list[Tra
             near &= (growth > 1 / _MAX_GROWTH) & (growth < _MAX_GROWTH)
             # A track that was just seen has the first claim.
             cost = np.where(near, distance(last, now) + gaps_s, 3)
-            matches = {h: recent[t] for t, h in zip(*linear_sum_assignment(cost)) if near[t, h]}
+            matches = {
+                h: recent[t]
+                for t, h in zip(*scipy.optimize.linear_sum_assignment(cost))
+                if near[t, h]
+            }
         for index, hand in enumerate(hands):
             if index not in matches:
                 matches[index] = []

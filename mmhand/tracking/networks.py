@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
-from scipy.special import expit
+import scipy
 
 from mmhand.errors import InputError
 from mmhand.tracking.finds import new_find
@@ -125,7 +125,7 @@ class HandNetworks:
     def palms(self, image: np.ndarray, view: View, min_score: float) -> list[Palm]:
         """The palms in this view of the picture, the surest first."""
         boxes, logits = self._palms(view.smooth_crop(image, _PALM_PX, cv2.BORDER_CONSTANT))
-        scores = expit(logits[:, 0])
+        scores = scipy.special.expit(logits[:, 0])
         left = np.flatnonzero((scores >= min_score) & (boxes[:, 2] > 0))
         left, palms = left[np.argsort(-scores[left], kind="stable")], []
         while len(left):

@@ -1,7 +1,7 @@
 """Whether a track is a left hand or a right one. It is decided once, for the whole track."""
 
 import numpy as np
-from scipy.special import logit
+import scipy
 
 from mmhand.tracking.finds import distance, has_joints
 from mmhand.tracking.linking import Track
@@ -33,7 +33,7 @@ def chirality(keypoints_3d: np.ndarray) -> np.ndarray:
 
 def _votes(track: Track) -> tuple[np.ndarray, np.ndarray]:
     """Each find's log odds for a right hand, and how much they count."""
-    log_odds = logit(track.finds["p_right"].astype(float).clip(1 - _SUREST, _SUREST))
+    log_odds = scipy.special.logit(track.finds["p_right"].astype(float).clip(1 - _SUREST, _SUREST))
     return log_odds, np.where(has_joints(track.finds), 1.0, _GUESS_WEIGHT)
 
 
@@ -42,7 +42,7 @@ def one_hand_each(track: Track, fps: float) -> list[Track]:
     pixels, clear = track.finds["pixels"], has_joints(track.finds)
     unbroken = (distance(pixels[:-1], pixels[1:]) < _BREAK) & clear[:-1] & clear[1:]
     unbroken &= np.diff(track.frames) == 1
-    cost = np.where(unbroken, np.inf, _OTHER_HAND_S * fps * logit(_SUREST))
+    cost = np.where(unbroken, np.inf, _OTHER_HAND_S * fps * scipy.special.logit(_SUREST))
     # With two states, the forward pass needs only the right side's lead over the left's.
     lead = np.multiply(*_votes(track))
     for t, limit in enumerate(cost.tolist()):
