@@ -1,4 +1,4 @@
-# The recommended recogniser for your own clips on a GPU: the paper's network and schedule, with
+# BMP+ for a GPU: the paper's network and schedule, with
 # priors that follow the tool. It also suits untrimmed video.
 _base_ = "../_base_/bmp.py"
 

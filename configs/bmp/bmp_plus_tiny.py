@@ -1,4 +1,4 @@
-# The recommended recogniser for a laptop's CPU: bmp_tiny with priors that follow the tool, on clips
+# BMP+ for a laptop's CPU: bmp_tiny with priors that follow the tool, on clips
 # of four seconds, which hold enough strokes to tell which of them were made with a tight grip.
 _base_ = "bmp_tiny.py"
 

@@ -1,4 +1,4 @@
-# The recommended detector: one query for each region, which names its triplet word by word, with
+# MG-HAD+: one query for each region, which names its triplet word by word, with
 # IoU-aware scores and more of the rare frames. The rest is the paper's recipe.
 _base_ = "mghad_r50_12e.py"
 

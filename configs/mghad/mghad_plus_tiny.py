@@ -1,4 +1,4 @@
-# The recommended detector for a laptop's CPU: mghad_tiny with the model of mghad_plus_r50_12e.
+# MG-HAD+ for a laptop's CPU: mghad_tiny with the model of mghad_plus_r50_12e.
 _base_ = "mghad_tiny.py"
 
 _base_.model.decoder.pop("dimension_weights")

@@ -1,4 +1,4 @@
-# The recommended configs against the papers' methods and their baselines, at the tiny size.
+# MG-HAD+ and BMP+ against the papers' methods and their baselines, at the tiny size.
 # docs/results.md has the results, and docs/experiments.md explains the keys.
 _COST = {"CPU seconds": "cost/cpu_seconds"}
 

@@ -1,5 +1,5 @@
 # The Ego-Bi paper's claim on real people: do the priors help, above all with few clips?
-# docs/timeline.md has the results. The HTT rows read joints, since SHREC'17 has no colour video.
+# docs/results.md has the results. The HTT rows read joints, since SHREC'17 has no colour video.
 _CLIPS = {"5 clips a class": 5, "20 clips a class": 20, "all clips": None}
 # With few clips, an epoch shows each of them several times.
 _HTT_EPOCH_SCALE = 50

@@ -1,4 +1,4 @@
-# The timeline models on any prepared clips. docs/timeline.md has the results.
+# The timeline models on any prepared clips. docs/results.md has the results.
 tables = {
     "timelines": dict(
         title="Timelines",
