@@ -47,7 +47,7 @@ def overlay_writer(
 
     def draw(frame: np.ndarray, time_s: float, regions: Sequence[DetectedRegion]) -> None:
         overlay = Overlay(frame, size[0] / video.size[0])
-        now = np.flatnonzero((spans[:, 0] <= time_s) & (time_s < spans[:, 1]))
+        now = np.flatnonzero((spans[:, 0] <= time_s) & (time_s < spans[:, 1])).tolist()
         lines = [(caption(segments[i]), COLOURS.get(segments[i].hand or "", GREEN)) for i in now]
         if poses is not None:
             at = max(int(np.searchsorted(poses.timestamps_s, time_s + 1e-3)) - 1, 0)
