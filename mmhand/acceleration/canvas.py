@@ -34,7 +34,8 @@ def suits_canvas(backbone: Any, neck: Any) -> bool:
 
 def backbone_suits_canvas(backbone: Any) -> bool:
     """Whether the size reaches nothing in it but what `zeros_past_edges` deals with."""
-    if any(getattr(layer, "with_cp", False) for layer in backbone.modules()):
+    recomputing = (layer for layer in backbone.modules() if getattr(layer, "with_cp", False))
+    if not all(getattr(layer, "recomputes_in_graphs", False) for layer in recomputing):
         return False
     if type(backbone) is SwinTransformer:
         is_fused = all(map(_masks_itself, backbone.stages))

@@ -12,6 +12,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 from torch.autograd.function import once_differentiable
+from torch.utils.checkpoint import checkpoint
 
 from mmhand.acceleration.agreement import require_agreement
 from mmhand.acceleration.notices import say_off
@@ -281,6 +282,12 @@ class Graphs:
         fixed = self._fixed(role, tensors)
         torch._foreach_copy_([*fixed.values()], [*tensors.values()])
         return fixed
+
+
+def recomputed(function: Callable[[Tensor], Tensor], tensor: Tensor) -> Tensor:
+    """`function(tensor)`, run again for its gradients. It must draw no random numbers, since a
+    graph cannot save the generator's state."""
+    return checkpoint(function, tensor, use_reentrant=False, preserve_rng_state=False)
 
 
 def _needing_grads(tensors: Tensors) -> dict[int, Tensor]:

@@ -5,8 +5,8 @@ from typing import Any
 
 from mmdet.models.layers import DeformableDetrTransformerEncoder
 from torch import Tensor, nn
-from torch.utils.checkpoint import checkpoint
 
+from mmhand.acceleration.graphs import recomputed
 from mmhand.detection.attention import FusedDeformableAttention
 from mmhand.detection.tokens import TokenGrid
 from mmhand.registry import MODELS
@@ -39,9 +39,5 @@ class DeformableEncoder(DeformableDetrTransformerEncoder):
             points = own_points(grid.shapes, grid.valid_ratios, query.device)
         for layer in self.layers:
             run = functools.partial(layer, reference_points=points, **inputs)
-            if self.recompute and query.requires_grad:
-                # A CUDA graph cannot save the generator's state; hence no dropout.
-                query = checkpoint(run, query, use_reentrant=False, preserve_rng_state=False)
-            else:
-                query = run(query)
+            query = recomputed(run, query) if self.recompute and query.requires_grad else run(query)
         return query

@@ -22,7 +22,7 @@ from mmhand.acceleration.convolutions import FoldedBatchNorm2d, FoldingConv2d
 from mmhand.detection import attention
 from mmhand.detection.decoder import DinoDecoder, MultiDimQueryDecoder
 from mmhand.detection.encoder import DeformableEncoder
-from mmhand.detection.swin import FusedSwinStage, FusedWindowAttention
+from mmhand.detection.swin import FusedSwinBlock, FusedSwinStage, FusedWindowAttention
 from mmhand.detection.tokens import TokenPositions
 
 # Exact types: a user's subclass runs eagerly.
@@ -33,7 +33,7 @@ KNOWN_PARTS = frozenset(
         *(nn.LayerNorm, nn.GroupNorm, nn.Dropout, Dropout, DropPath, FFN, MLP),
         *(nn.Conv2d, nn.MaxPool2d, FoldingConv2d, FoldedBatchNorm2d, ConvModule, ChannelMapper),
         *(resnet.ResNet, ResLayer, resnet.BasicBlock, resnet.Bottleneck),
-        *(swin.SwinTransformer, FusedSwinStage, swin.SwinBlock, swin.WindowMSA),
+        *(swin.SwinTransformer, FusedSwinStage, FusedSwinBlock, swin.WindowMSA),
         *(PatchEmbed, PatchMerging, AdaptivePadding, nn.Unfold, nn.Softmax, FusedWindowAttention),
         *(TokenPositions, DeformableEncoder, DinoDecoder, MultiDimQueryDecoder),
         *(DeformableDetrTransformerEncoderLayer, DeformableDetrTransformerDecoderLayer),

@@ -8,12 +8,14 @@ import torch
 import torch.nn.functional as F
 from mmdet.models.backbones.swin import (
     ShiftWindowMSA,
+    SwinBlock,
     SwinBlockSequence,
     SwinTransformer,
     WindowMSA,
 )
 from torch import Tensor, nn
 
+from mmhand.acceleration.graphs import recomputed
 from mmhand.engine.precision import as_autocast_would
 
 
@@ -69,8 +71,25 @@ class FusedSwinStage(SwinBlockSequence):
         return super().forward(x, _MapShape(hw_shape, inside))
 
 
+class FusedSwinBlock(SwinBlock):
+    """On a canvas, `with_cp` recomputes all but the dropped paths, which a graph cannot draw again."""
+
+    @property
+    def recomputes_in_graphs(self) -> bool:
+        return not any(isinstance(layer, nn.Dropout) and layer.p for layer in self.modules())
+
+    def forward(self, x: Tensor, hw_shape: _MapShape) -> Tensor:
+        if not self.with_cp or hw_shape.inside is None:
+            return super().forward(x, hw_shape)
+        x = x + self.attn.drop(recomputed(lambda x: self.attn.attend(self.norm1(x), hw_shape), x))
+        return x + self.ffn.dropout_layer(recomputed(lambda x: self.ffn.layers(self.norm2(x)), x))
+
+
 class FusedWindowAttention(ShiftWindowMSA):
     def forward(self, query: Tensor, hw_shape: _MapShape) -> Tensor:
+        return self.drop(self.attend(query, hw_shape))
+
+    def attend(self, query: Tensor, hw_shape: _MapShape) -> Tensor:
         """`query` is (batch, height * width, dim)."""
         own, (batch, _, dim), area = self.w_msa, query.shape, self.window_size**2
         count, places, apart = hw_shape.layout(self.window_size, self.shift_size, query.device)
@@ -91,7 +110,7 @@ class FusedWindowAttention(ShiftWindowMSA):
         with _without_cudnn(q):
             attended = F.scaled_dot_product_attention(q, k, v, bias, dropout, scale=own.scale)
         attended = attended.transpose(1, 2).reshape(batch, -1, dim).index_select(1, places)
-        return self.drop(own.proj_drop(own.proj(attended)))
+        return own.proj_drop(own.proj(attended))
 
 
 def fuse_window_attention(swin: SwinTransformer) -> None:
@@ -100,4 +119,6 @@ def fuse_window_attention(swin: SwinTransformer) -> None:
             for block in stage.blocks:
                 if type(block.attn) is ShiftWindowMSA and type(block.attn.w_msa) is WindowMSA:
                     block.attn.__class__ = FusedWindowAttention
+                    if type(block) is SwinBlock:
+                        block.__class__ = FusedSwinBlock
             stage.__class__ = FusedSwinStage

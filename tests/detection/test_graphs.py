@@ -61,12 +61,18 @@ def test_training_is_the_eager_one_as_sizes_and_weights_change(device):
     assert len(graphed.bbox_head.graphs)
 
 
-@pytest.mark.parametrize("with_cp", [False, True], ids=["on the canvas", "checkpointed"])
-def test_swin_with_a_recomputed_encoder_trains_as_the_plain_one(device, with_cp):
+@pytest.mark.parametrize(
+    ("with_cp", "dropout"),
+    [(False, 0), (True, 0), (True, 1e-12)],
+    ids=["on the canvas", "checkpointed on the canvas", "checkpointed with dropout"],
+)
+def test_swin_with_a_recomputed_encoder_trains_as_the_plain_one(device, with_cp, dropout):
     swin = OURS, SWIN, {"backbone.drop_path_rate": 0.3}
     graphed = build(*swin, {"encoder.recompute": True, "backbone.with_cp": with_cp}).to(device)
-    assert backbone_suits_canvas(graphed.backbone) is not with_cp
+    graphed.backbone.stages[0].blocks[0].ffn.layers[-1].p = dropout
+    assert backbone_suits_canvas(graphed.backbone) is not bool(dropout)
     eager = build(*swin, EAGER, {"fast_backbone": False}, weights_of=graphed).to(device)
+    eager.backbone.stages[0].blocks[0].ffn.layers[-1].p = dropout
     for images in BATCHES:
         assert_same_training(graphed, eager, **images)
     assert len(graphed.graphs.canvas) and len(graphed.graphs.transformer)
@@ -101,7 +107,7 @@ def test_a_replay_in_bf16_is_the_run_that_it_recorded(device):
     # Not against the eager model, whose other rounding would select other queries.
     replayed, direct = (pair(device)[0] for _ in range(2))
     for graphs in (direct.graphs.canvas, direct.graphs.transformer, direct.bbox_head.graphs):
-        graphs.__init__(patience=2)
+        graphs.__init__("a part", patience=2)
     for model in (replayed, direct):
         run_in_bf16(model)
     for counts in ((2, 1), (1, 2)):
