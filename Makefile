@@ -1,5 +1,5 @@
 # Each target makes .venv and installs what it needs. PYTHON chooses the interpreter.
-PYTHON ?= python3
+PYTHON ?= $(shell command -v python$$(cat .python-version) || echo python3)
 BIN := .venv/bin
 # One thread for each test process: torch's threads stall badly when they share cores.
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest -q -n auto --maxprocesses 4

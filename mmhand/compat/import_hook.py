@@ -21,6 +21,7 @@ SUPPLIED = {
 }
 PATCHED = {
     "mmengine.utils.package_utils": "mmengine_configs:find_packages_with_importlib",
+    "mmengine.utils.dl_utils.misc": "python_changes:restore_find_loader",
     "mmengine.config.config": "mmengine_configs:allow_mmhand_bases",
     "mmengine.runner.checkpoint": "mmengine_checkpoints:load_plain_data_too",
     "mmcv.utils.ext_loader": "mmcv_ops:supply_extension",

@@ -12,6 +12,8 @@ import torch
 import torchvision
 from torch import Tensor
 
+from .python_changes import restore_find_loader  # this package has two names
+
 
 def nms(boxes: Tensor, scores: Tensor, iou_threshold: float, offset: int) -> Tensor:
     boxes = boxes.float() + boxes.new_tensor([0, 0, offset, offset])
@@ -119,6 +121,7 @@ def _stand_in() -> ModuleType:
 
 def supply_extension(module: ModuleType) -> str | None:
     """Only mmcv's own loader gets it: a program that looks for ``mmcv._ext`` still finds none."""
+    restore_find_loader(module)
     if find_spec("mmcv._ext") is not None:
         return None
     stock, stand_in = module.load_ext, _stand_in()

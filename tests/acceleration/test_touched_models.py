@@ -63,7 +63,7 @@ def test_the_recognisers_backbone_gives_the_plain_features(touch):
 
 def test_a_fast_path_that_turns_itself_off_says_why_once(monkeypatch):
     lines = []
-    monkeypatch.setattr(notices, "print_log", lambda line, logger: lines.append(line))
+    monkeypatch.setattr(notices, "print_log", lambda line, *_, **__: lines.append(line))
     notices.say_off.cache_clear()
     model = models.build(models.OURS)
     models.losses_and_gradients(model)

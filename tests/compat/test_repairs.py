@@ -49,7 +49,8 @@ def test_mmcv_still_says_that_it_is_not_compiled():
         from mmengine.utils.dl_utils import mmcv_full_available
 
         assert collect_env()["MMCV Compiler"] == "n/a"
-        assert not mmcv_full_available()
+        assert not mmcv_full_available() and not mmcv.utils.ext_loader.check_ops_exist()
+        assert hasattr(sys.modules["pkgutil"], "find_loader") is (sys.version_info < (3, 14))
         assert "mmhand" not in sys.modules
     """)
 
