@@ -14,6 +14,7 @@ from mmengine.structures import InstanceData
 from torch import Tensor, nn
 from torch.nn import functional
 
+from mmhand.detection.tokens import as_tensor
 from mmhand.detection.words import class_tables, one_per_region, word_log_scores
 from mmhand.registry import MODELS
 
@@ -134,7 +135,7 @@ class DenseRegionHead(BaseModule):
                 seen = _moved(seen, torch.randn_like(seen) * _JITTER)
             steps = torch.linspace(-_MARGIN / 2, _MARGIN / 2, _POINTS, device=cells.device)
             points = seen[:, None, :2] + seen[:, None, 2:] * _grid(steps, steps)
-            points = 2 * points / points.new_tensor(own.detail.shape[:0:-1]) - 1
+            points = 2 * points / as_tensor(own.detail.shape[:0:-1]).to(points) - 1
             sampled = functional.grid_sample(own.detail[None], points[None], align_corners=False)
             decided = self.decide(states + self.look(sampled[0].transpose(0, 1).flatten(1)))
             second = _moved(seen, decided[:, :4] / 8)

@@ -62,7 +62,7 @@ def test_resuming_finds_checkpoints_of_any_name_and_place(train, option, saved):
     options = [f"default_hooks.checkpoint.{option}"]
     train(options=options)
     assert "another run's" in train(epochs=3, options=options, status=1).err
-    assert "resumed epoch: 2" in train("--resume", epochs=3, options=options).out
+    assert "resumed epoch: 2" in train("--resume", "--verbose", epochs=3, options=options).out
     assert read_checkpoint(saved)["meta"]["epoch"] == 3
 
 

@@ -1,5 +1,6 @@
 """The frozen backbone, its store of features, and the dense head."""
 
+import itertools
 import os
 
 import numpy as np
@@ -83,7 +84,10 @@ def test_the_store_keeps_its_limit_and_drops_the_longest_unused(cache):
 
 
 def test_the_head_finds_regions_and_names_a_triplet_that_it_never_saw():
-    words = [(verb, thing) for verb in ("cut", "dry", "hold") for thing in ("cup", "jar", "pan")]
+    # With fewer words, a verb is met with too few objects to be learned apart from them.
+    words = itertools.product(
+        ("cut", "dry", "hold", "mix", "wash"), ("cup", "jar", "pan", "pot", "tin")
+    )
     classes = ["L-O", "lid", *(f"hand-left, {verb}, {thing}" for verb, thing in words)]
     rng = np.random.default_rng(0)
     torch.manual_seed(0)
@@ -91,22 +95,22 @@ def test_the_head_finds_regions_and_names_a_triplet_that_it_never_saw():
     def scene(label):
         """A patch whose channels say which verb and which object, or that it is a lid."""
         (x, y), (across, down) = rng.integers(0, 6, 2), rng.integers(3, 7, 2)
-        features = torch.randn(8, 12, 12) / 10
-        channels = [7] if label == 1 else [0, 1 + (label - 2) // 3, 4 + (label - 2) % 3]
+        features = torch.randn(12, 12, 12) / 10
+        channels = [11] if label == 1 else [0, 1 + (label - 2) // 5, 6 + (label - 2) % 5]
         features[channels, y : y + down, x : x + across] += 1
         box = torch.tensor([[x, y, x + across, y + down]]).float()
         return features, InstanceData(bboxes=box, labels=torch.tensor([label]))
 
-    head = DenseRegionHead(classes=classes, in_channels=8, width=32, depth=1, dropout=0)
+    head = DenseRegionHead(classes=classes, in_channels=12, width=32, depth=1, dropout=0)
     optimizer = torch.optim.AdamW(head.parameters(), 4e-3)
-    for _ in range(250):
+    for _ in range(300):
         features, truth = zip(
-            *map(scene, [1, *rng.choice(range(2, 10), 3, replace=False).tolist()])
+            *map(scene, [1, *rng.choice(range(2, 26), 5, replace=False).tolist()])
         )
         optimizer.zero_grad()
         sum(head.loss(torch.stack(features), truth).values()).backward()
         optimizer.step()
-    for label in (1, 2, 6, 10):  # the last is new
+    for label in (1, 2, 8, 26):  # the last is new
         features, truth = scene(label)
         with torch.no_grad():
             (scores,), (boxes,) = head.eval()(features[None])
