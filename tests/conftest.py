@@ -1,4 +1,7 @@
+import ctypes
+import gc
 import os
+import platform
 import subprocess
 import sys
 import zipfile
@@ -20,6 +23,13 @@ settings.load_profile("seeded")
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu") and not pytest.importorskip("torch").cuda.is_available():
         pytest.skip("no GPU")
+
+
+def pytest_runtest_teardown(item):
+    """Training keeps freed memory, and two workers' largest models would fill the machine."""
+    if item.get_closest_marker("slow") and platform.libc_ver()[0] == "glibc":
+        gc.collect()
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 @pytest.fixture(scope="session", autouse=True)

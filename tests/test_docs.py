@@ -38,7 +38,7 @@ def test_from_phone_videos_to_a_trained_model(cli, workshop, hand_model, tmp_pat
         program, *arguments = shlex.split(line)
         assert program == "mmhand"
         cli(*arguments)
-    assert "background" in (tmp_path / "run" / "confusion_matrix.csv").read_text()
+    assert "unscrew" in (tmp_path / "run" / "counts.csv").read_text()
     assert "<h2>cy</h2>" in (tmp_path / "answers" / "report.html").read_text()
     assert "cy.mov" in "".join(path.read_text() for path in tmp_path.glob("prepared/*.csv"))
 

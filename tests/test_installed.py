@@ -20,6 +20,8 @@ def install(source, folder):
     run_python("-m", "pip", "--python", python, "install", "--no-deps", source)
     (site_packages,) = folder.glob("lib/*/site-packages")
     (site_packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
+    # Setuptools, which torch requires, supplies the distutils that MMEngine imports.
+    shutil.copy(Path(sysconfig.get_path("purelib"), "distutils-precedence.pth"), site_packages)
     return python
 
 

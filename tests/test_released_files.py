@@ -15,9 +15,10 @@ from tests.helpers import ROOT, read_rows, run_python, write_rows
 
 RELEASED = "b643012"
 MAKE_FILES = """
-import json, os
+import importlib.util, json, os, pkgutil
 from pathlib import Path
 del os.environ["MMHAND_NO_REPAIRS"]  # it kept today's repairs out
+pkgutil.find_loader = importlib.util.find_spec  # that version is older than Python 3.14
 import mmhand
 from mmhand.apis import DetectionInferencer, RecognitionInferencer
 from mmhand.cli import main

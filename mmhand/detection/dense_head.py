@@ -24,6 +24,9 @@ _START_SIDE = 6.0
 _POINTS, _MARGIN, _POINT_WIDTH = 7, 1.3, 32
 _JITTER = 0.08
 _SAME_REGION_IOU = 0.6
+# The deep layers would learn each triplet by heart, and fail on a new one. So a linear reading of the
+# features names the words, and the second look only corrects it.
+_READING_WEIGHT, _CORRECTION_WEIGHT = 4.0, 0.25
 
 
 class _Block(nn.Module):
@@ -43,6 +46,7 @@ class _Block(nn.Module):
 class _Map(NamedTuple):
     """One picture's."""
 
+    features: Tensor  # (cells, width)
     states: Tensor  # (cells, width)
     logits: Tensor  # (cells, kinds)
     detail: Tensor  # (_POINT_WIDTH, rows, columns)
@@ -67,7 +71,7 @@ def _moved(boxes: Tensor, steps: Tensor) -> Tensor:
 @MODELS.register_module()
 class DenseRegionHead(BaseModule):
     """Each cell scores each kind of region and proposes its box. A second look, at points across
-    that box, sharpens it and names its subject, verb and object.
+    that box, sharpens it and helps to name its subject, verb and object.
 
     Args:
         classes: the data's class names, which `mmhand train` fills in.
@@ -104,6 +108,7 @@ class DenseRegionHead(BaseModule):
         self.score, self.detail = nn.Linear(width, tables.kinds), nn.Linear(width, _POINT_WIDTH)
         self.kind = nn.Embedding(tables.kinds, width)
         self.propose = nn.Sequential(nn.Linear(width, width), nn.GELU(), nn.Linear(width, 4))
+        self.read = nn.Linear(width, 1 + sum(self.word_counts))  # one spare: there may be no words
         self.look = nn.Linear(_POINT_WIDTH * _POINTS**2, width)
         self.decide = nn.Sequential(
             nn.LayerNorm(width),
@@ -118,10 +123,10 @@ class DenseRegionHead(BaseModule):
         cells = self.project(features.permute(0, 2, 3, 1)).permute(0, 3, 1, 2)
         if size:
             cells = functional.interpolate(self.dropout(cells), size, mode="bilinear")
-        states = self.blocks(cells.permute(0, 2, 3, 1))
-        logits, detail = self.score(states).float(), self.detail(states).float()
-        parts = states.float().flatten(1, 2), logits.flatten(1, 2), detail.permute(0, 3, 1, 2)
-        return [_Map(*each) for each in zip(*parts)]
+        states = self.blocks(cells := cells.permute(0, 2, 3, 1))
+        flat = (each.float().flatten(1, 2) for each in (cells, states, self.score(states)))
+        detail = self.detail(states).float().permute(0, 3, 1, 2)
+        return [_Map(*each) for each in zip(*flat, detail)]
 
     def _regions(self, own: _Map, cells: Tensor, kinds: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """For each cell and kind: the first box's corners, the second's, and the words' log scores."""
@@ -139,7 +144,8 @@ class DenseRegionHead(BaseModule):
             sampled = functional.grid_sample(own.detail[None], points[None], align_corners=False)
             decided = self.decide(states + self.look(sampled[0].transpose(0, 1).flatten(1)))
             second = _moved(seen, decided[:, :4] / 8)
-            words = decided[:, 4:]
+            read = self.read(own.features[cells])[:, 1:]
+            words = _READING_WEIGHT * read + _CORRECTION_WEIGHT * decided[:, 4:]
             if any(self.word_counts):
                 words = word_log_scores(words, self.word_counts)
             return bbox_cxcywh_to_xyxy(first), bbox_cxcywh_to_xyxy(second), words
@@ -176,7 +182,7 @@ class DenseRegionHead(BaseModule):
             )
             named = words[:, 0] >= 0
             # Keeps every layer in the graph where no picture has a region, or other ranks would wait.
-            nothing = (first.sum() + second.sum()) * 0
+            nothing = (first.sum() + second.sum() + log_scores.sum()) * 0
             losses = (
                 (entropy * (own.logits.sigmoid() - wanted).square()).sum(),
                 2 * sum((1 - each).sum() for each in gious) + nothing,

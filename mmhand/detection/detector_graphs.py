@@ -69,7 +69,9 @@ class DetectorGraphs:
             say_off("The neck's CUDA graph", "it needs mmdet's ChannelMapper on a ResNet or Swin")
             return None
         if not (whole := backbone_suits_canvas(backbone)):
-            reason = "it needs frozen BatchNorm, and allows `with_cp` only in a Swin with no dropout"
+            reason = (
+                "it needs frozen BatchNorm, and allows `with_cp` only in a Swin with no dropout"
+            )
             say_off("The backbone's CUDA graph", reason)
         parts = [backbone, neck] if whole else [neck]
         if (replayable := self._replayable(detector, images, *parts)) is None:

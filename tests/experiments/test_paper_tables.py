@@ -60,7 +60,7 @@ def data_for(prepared, workshop, tmp_path_factory):
     def choose(name):
         if name.startswith("egobi"):
             return folder(next((kind for kind in ("fpha", "h2o") if name.endswith(kind)), "ego-bi"))
-        if name in ("fha-6", "fha-7", "plus-direction"):
+        if name in ("fha-6", "fha-7", "plus-direction", "timelines") or "shrec17" in name:
             return workshop
         return folder("verbs") if "tests" in TABLES[name] else prepared
 
