@@ -16,6 +16,7 @@ from mmhand.synthetic.kitchen import render_kitchens
 from mmhand.synthetic.workshop import render_workshop
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # some tests import ONNX Runtime before mmhand can
+os.environ["HF_HUB_ETAG_TIMEOUT"] = "600"  # a mirror may be slow; weeks overflow the hub's client
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 

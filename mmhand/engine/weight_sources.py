@@ -13,10 +13,15 @@ HUB_PREFIX = "hf://"
 
 @CheckpointLoader.register_scheme(prefixes=HUB_PREFIX, force=True)
 def load_from_hub(filename: str, map_location: Any = None) -> dict[str, Any]:
-    """``hf://owner/name`` is that Hugging Face repository's ``model.safetensors``."""
-    from huggingface_hub import hf_hub_download
+    """``hf://owner/name`` is that Hugging Face repository's ``model.safetensors``.
 
-    return safe_load(hf_hub_download(filename.removeprefix(HUB_PREFIX), "model.safetensors"))
+    A copy in the cache is used without asking the hub, so that all of a table's runs start alike.
+    """
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+    name = filename.removeprefix(HUB_PREFIX), "model.safetensors"
+    cached = try_to_load_from_cache(*name)
+    return safe_load(cached if isinstance(cached, str) else hf_hub_download(*name))
 
 
 @CheckpointLoader.register_scheme(prefixes=("mmdet::", "mmaction::"), force=True)
