@@ -5,7 +5,7 @@ import os
 
 # OpenMP's own choice is milliseconds. A thread that spins so long keeps the one that it waits
 # for off a shared core, and one that never spins has to be woken for every small operator.
-_SHORT_WAITS = {"GOMP_SPINCOUNT": "3000", "KMP_BLOCKTIME": "0"}
+_SHORT_WAITS = {"GOMP_SPINCOUNT": "300", "KMP_BLOCKTIME": "0"}
 
 
 @functools.cache
