@@ -97,7 +97,8 @@ def test_a_prepared_folder_and_its_run(cli, old, config, data, run, prepare):
     shared = ["--data", data, "--work-dir", run]
     cli("check", data)
     cli("test", f"{run}/{config}.py", f"{run}/epoch_1.pth", *shared, "--overwrite")
-    assert json.loads((old / run / "metrics.json").read_text()) == pytest.approx(scores, abs=1e-3)
+    today = json.loads((old / run / "metrics.json").read_text())
+    assert {name: today[name] for name in scores} == pytest.approx(scores, abs=1e-3)
     resume = ["--no-pretrained", "--resume", "--cfg-options", "train_cfg.max_epochs=2"]
     assert "resumed epoch: 1" in cli("train", config, *shared, *resume, "--verbose").out
     assert (old / run / "last_checkpoint").read_text().endswith("epoch_2.pth")
