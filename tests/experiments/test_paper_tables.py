@@ -85,9 +85,9 @@ def test_every_row_builds_and_takes_a_step(name, row, data_for, tmp_path):
     assert torch.as_tensor(losses["loss"]).isfinite() and losses["loss"] != 0
     with torch.no_grad():
         (sample,) = runner.model.eval().test_step(next(iter(runner.test_dataloader)))
-    assert "pred_instances" in sample or len(sample.pred_score) == len(
-        runner.train_dataloader.dataset.metainfo["classes"]
-    )
+    if "pred_instances" not in sample:
+        scores = sample.scores if name == "timelines" else sample.pred_score
+        assert scores.shape[-1] == len(runner.train_dataloader.dataset.metainfo["classes"])
 
 
 def test_the_papers_own_figures_give_the_papers_own_deltas():
