@@ -57,7 +57,7 @@ def run_section(
     if "clips" in details:
         title, parts = "Recognition", [recognition_parts(details)] if "confusion" in details else []
     if "timelines" in details:
-        title = "Timelines"
+        title = title if "clips" in details else "Timelines"
         parts.insert(0, timeline_parts(details["timelines"], with_confusion=not parts))
     elif "confusion" in details:
         parts.append(timeline_parts(clip_timelines(details), with_confusion=False))

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -26,20 +27,22 @@ def _sides(timeline: Timeline) -> list[list[Segment]]:
 
 
 def _stretches(timeline: Timeline) -> Iterator[Stretch]:
-    """The video, cut at every edge. Hands are told apart only if both sides name them."""
-    sides = _sides(timeline)
+    """What was scored, cut at every edge. Hands are told apart only if both sides name them."""
+    sides, unscored_s = _sides(timeline), np.ravel(timeline.get("unscored_s", []))
     by_hand = all(each.hand for side in sides for each in side)
     for hand in HANDS if by_hand else (None,):
         own = [[each for each in side if hand in (None, each.hand)] for side in sides]
         if not any(own):
             continue
         times_s = [time_s for side in own for each in side for time_s in each[2:4]]
-        edges_s = np.unique([0, timeline["duration_s"], *times_s])
+        edges_s = np.unique([0, timeline["duration_s"], *times_s, *unscored_s])
         labels = np.full((2, len(edges_s) - 1), BACKGROUND, object)
         for row, side in zip(labels, own):
             for each in side:
                 row[slice(*np.searchsorted(edges_s, each[2:4]))] = each.label
-        yield from zip(edges_s[:-1].tolist(), edges_s[1:].tolist(), labels[0], labels[1])
+        is_scored = np.searchsorted(unscored_s, edges_s[:-1], "right") % 2 == 0
+        stretches = zip(edges_s[:-1].tolist(), edges_s[1:].tolist(), labels[0], labels[1])
+        yield from compress(stretches, is_scored)
 
 
 def _comparison(timeline: Timeline, stretches: Sequence[Stretch]) -> dict[str, Any]:

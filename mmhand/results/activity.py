@@ -116,5 +116,7 @@ def hand_activity(poses: Poses, hand: int) -> Activity:
         moving_s += float(shown_s[run][moves].sum())
         path += float(steps[moves[1:]].sum())
     repetitions = _repetitions(times_s, _main_movement(times_s, joints))
+    if moving_s < repetitions[0] * _SPEED_SPAN_S:  # a hand at rest only sways
+        repetitions = 0, 0.0
     still_s = max(float(shown_s.sum()) - moving_s, 0.0)
     return Activity(moving_s, still_s, unseen_s, path, *repetitions, spans_s)

@@ -20,6 +20,11 @@ class Compared(NamedTuple):
     truth: np.ndarray
     predicted: np.ndarray
 
+    def unscored_spans_s(self) -> list[list[float]]:
+        """Where no hand's label is known: unlabelled in a partial list, or the other split's."""
+        found = runs((self.truth == IGNORED).all(1).astype(int))
+        return self.edges_s[found[found[:, 2] > 0, :2]].tolist()
+
     def true_segments(self, classes: Sequence[str]) -> list[Segment]:
         edges_s = self.edges_s.tolist()
         hands: Sequence[str | None] = HANDS if self.truth.shape[1] == 2 else [None]

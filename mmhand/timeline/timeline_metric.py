@@ -44,6 +44,7 @@ class TimelineMetric(TabulatingMetric):
                 "duration_s": float(edges_s[-1]),
                 "truth": frames.true_segments(classes),
                 "predicted": segments,
+                "unscored_s": frames.unscored_spans_s(),
             }
             self.results.append(_Result(timeline, frames))
 
