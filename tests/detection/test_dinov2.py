@@ -84,7 +84,6 @@ def test_the_store_keeps_its_limit_and_drops_the_longest_unused(cache):
 
 
 def test_the_head_finds_regions_and_names_a_triplet_that_it_never_saw():
-    # With fewer words, a verb is met with too few objects to be learned apart from them.
     words = itertools.product(
         ("cut", "dry", "hold", "mix", "wash"), ("cup", "jar", "pan", "pot", "tin")
     )
